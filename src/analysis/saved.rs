@@ -1,0 +1,168 @@
+//! The analysis of saved logs: replicas, rotations, restarts and copies of one cluster's log, in order of their start.
+
+use super::copies::{Copies, Mark, Place};
+use super::{Analysis, Moment, Sight, StreamId};
+use crate::api::{Duration, OTHERS, Reason, Spec, Status, Time, Webhook};
+use crate::facts::{Extractor, Fact, is_from_another_component};
+use crate::log::{Preview, Record, Sink, Speaker};
+
+/// Pods and files that are told apart. Any more are read as the last of them.
+const MOST_STREAMS: usize = 256;
+
+#[derive(Debug, thiserror::Error, PartialEq)]
+pub enum Unusable {
+    #[error("it has no kube-apiserver log record in it")]
+    NoRecords,
+    #[error("it is the log of another Kubernetes component, not kube-apiserver's")]
+    OtherComponent,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Voice {
+    stream: Option<StreamId>,
+    place: Place,
+    /// Whether it has said something that only kube-apiserver says.
+    proven: bool,
+    latest: Option<Time>,
+}
+
+#[derive(Debug, Default)]
+struct File {
+    pod: String,
+    is_own_pod: bool,
+    voices: Vec<Voice>,
+    has_records: bool,
+    has_facts: bool,
+    is_foreign: bool,
+    first_boots: usize,
+}
+
+pub struct SavedLogs {
+    analysis: Analysis,
+    /// Failures that only other lines' mentions show.
+    echoes: Analysis,
+    extractor: Extractor,
+    copies: Copies,
+    file: File,
+    /// Where each earlier file's log ended, until another carries it on.
+    ended: Vec<(Time, StreamId)>,
+    latest: Option<Time>,
+}
+
+impl Sink for SavedLogs {
+    fn record(&mut self, speaker: &Speaker, record: &Record<'_>) {
+        self.take(speaker, record);
+    }
+}
+
+impl SavedLogs {
+    pub fn new(spec: &Spec) -> Self {
+        let analysis = || Analysis { saved: true, ..Analysis::new(spec.clone(), Status::default()) };
+        let (extractor, copies, file) = Default::default();
+        Self { analysis: analysis(), echoes: analysis(), extractor, copies, file, ended: Vec::new(), latest: None }
+    }
+
+    /// Announces a file that will be read after others, and so may be a copy of part of them.
+    pub fn expect(&mut self, preview: &Preview) {
+        if let Some(time) = preview.first {
+            self.copies.expect(Mark::of(&preview.first_file, time));
+        }
+    }
+
+    /// `pod` names the lines that do not name their own. `is_own_pod` says that it is a pod's name, not just the file's.
+    pub fn begin_file(&mut self, pod: &str, is_own_pod: bool) {
+        self.file = File { pod: pod.to_owned(), is_own_pod, ..File::default() };
+    }
+
+    /// Returns how many first boots the file showed that no earlier file did.
+    pub fn end_file(&mut self) -> Result<usize, Unusable> {
+        let file = std::mem::take(&mut self.file);
+        if let Some(Voice { stream: Some(stream), latest: Some(latest), .. }) = file.voices.first() {
+            self.ended.retain(|(_, ended)| ended != stream);
+            self.ended.push((*latest, *stream));
+        }
+        match file {
+            File { has_records: false, .. } => Err(Unusable::NoRecords),
+            File { is_foreign: true, has_facts: false, .. } => Err(Unusable::OtherComponent),
+            _ => Ok(file.first_boots),
+        }
+    }
+
+    fn take(&mut self, speaker: &Speaker, record: &Record<'_>) {
+        let Self { analysis, echoes, extractor, copies, file, .. } = self;
+        if file.voices.len() <= speaker.index {
+            file.voices.resize(speaker.index + 1, Voice::default());
+        }
+        let fact = extractor.fact(record);
+        let voice = &mut file.voices[speaker.index];
+        if !voice.proven {
+            voice.proven = !matches!(fact, None | Some(Fact::Exit { bare: true, .. } | Fact::Serving | Fact::Slow(_)))
+                && (speaker.is_apiserver || !matches!(fact, Some(Fact::Exit { .. })));
+            file.has_facts |= voice.proven;
+            file.is_foreign |= is_from_another_component(record);
+            if !voice.proven && !speaker.is_apiserver {
+                return;
+            }
+        }
+        file.has_records = true;
+
+        let starts = matches!(fact, Some(Fact::Starting | Fact::Version(_)));
+        let mark = record.time.map(|time| Mark::of(record.file, time));
+        let begins = starts || voice.place.run.is_none();
+        voice.latest = record.time.or(voice.latest);
+        let is_repeat =
+            mark.map_or(voice.place.is_retelling(), |mark| copies.is_repeat(&mut voice.place, mark, begins));
+        if is_repeat {
+            voice.stream = voice.place.run.map(|run| copies.runs[run].stream);
+            return;
+        }
+        let stream = *voice.stream.get_or_insert_with(|| {
+            // A file that begins in mid-process after another has ended is that one's rotation.
+            let is_nameless = speaker.name.is_empty() && !file.is_own_pod && !starts;
+            let before =
+                self.ended.iter().filter(|(end, _)| record.time.is_some_and(|time| *end - time < Duration::SECOND));
+            let continued = before.max_by_key(|(end, _)| *end).filter(|_| is_nameless).map(|(_, stream)| *stream);
+            let full = (analysis.status.checkpoint.streams.len() >= MOST_STREAMS).then_some(StreamId(MOST_STREAMS - 1));
+            let pod = if speaker.name.is_empty() { &file.pod } else { &speaker.name };
+            let stream = continued.or(full).unwrap_or_else(|| analysis.stream_of(pod));
+            analysis.next_file(stream, false);
+            stream
+        });
+        if let Some(mark) = mark {
+            copies.note(&mut voice.place, stream, mark, begins);
+        }
+        self.latest = self.latest.max(record.time);
+        file.first_boots +=
+            usize::from(fact == Some(Fact::Service(b"default/kubernetes")) && analysis.is_starting(stream));
+        let moment = voice.latest.map(Moment::at);
+        analysis.record(stream, moment, fact.as_ref());
+
+        if matches!(fact, None | Some(Fact::Slow(_)))
+            && let Some(moment) = moment
+            && let Some(echo) = extractor.echo(record, |name| analysis.has_webhook(name))
+            && let Fact::WebhookEcho { name, policy, failure } = &echo
+        {
+            analysis.record(stream, Some(moment), Some(&echo));
+            match failure {
+                Some(failure) => echoes.webhook_failed(name, *policy, failure, moment),
+                None => echoes.webhook_canceled(name, None, moment),
+            }
+        }
+    }
+
+    /// Judges the logs as of their last record, or as of `now` if none has a time.
+    pub fn finish(mut self, now: Time) -> Status {
+        let now = self.latest.unwrap_or(now);
+        // Past the limit, a webhook that is not listed may have had its own lines all the same.
+        let overflowed = self.analysis.has_webhook(OTHERS.as_bytes());
+        for echoed in std::mem::take(&mut self.echoes.status.webhooks).into_iter().filter(|_| !overflowed) {
+            if !self.analysis.has_webhook(echoed.name.as_bytes()) {
+                let entry = self.analysis.entry::<Webhook>(echoed.name.as_bytes(), now);
+                if entry.name == echoed.name { *entry = *echoed } else { crate::api::Entry::absorb(entry, &echoed) }
+            }
+        }
+        let sight = Sight { caught_up: true, ..Sight::of(Reason::SavedLog, "Judged as of the log's last record.") };
+        self.analysis.evaluate(now, &sight);
+        self.analysis.into_status().without_working_state()
+    }
+}
