@@ -85,7 +85,7 @@ impl Analysis {
                 self.fail::<ApiService>(name, Policy::Closed, Some(&failure), moment);
             }
             Finding::Forbidden => {
-                drop(self.fail::<ApiService>(name, Policy::Closed, None, Moment::at(lookup.asked_at)))
+                self.fail::<ApiService>(name, Policy::Closed, None, Moment::at(lookup.asked_at));
             }
             _ => {}
         }

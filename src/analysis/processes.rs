@@ -74,7 +74,7 @@ impl Analysis {
             Fact::Serving if process.serving_at.is_none() && process.started_at.is_some() => {
                 (process.serving_at, process.etcd_error) = (Some(moment.logged), None);
             }
-            Fact::Serving => drop(process.serving_at.get_or_insert(moment.logged)),
+            Fact::Serving => process.serving_at = process.serving_at.or(Some(moment.logged)),
             Fact::Published if process.exit.is_none() && is_initialising(process, moment.logged) => {
                 process.ready_at.get_or_insert(moment.logged);
             }

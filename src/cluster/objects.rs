@@ -86,9 +86,9 @@ async fn nodes(cluster: &Connection) -> Result<Nodes, Fault> {
             let (name, ready) = (&node.metadata.name, node.status.get("Ready"));
             match ready {
                 Some(ready) if ready.status != "True" => {
-                    drop(unready.get_or_insert(format!("{name} is not Ready: {}", ready.message)))
+                    unready = unready.take().or(Some(format!("{name} is not Ready: {}", ready.message)));
                 }
-                None => drop(unready.get_or_insert(format!("{name} has not reported yet"))),
+                None => unready = unready.take().or(Some(format!("{name} has not reported yet"))),
                 Some(_) if node.spec.taints.iter().any(|taint| taint.key == UNINITIALIZED) => {
                     tainted.get_or_insert(format!(
                         "{name} is Ready but has the taint {UNINITIALIZED}: check the cloud controller manager"
