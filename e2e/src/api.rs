@@ -74,8 +74,12 @@ impl Api {
     pub async fn define(&self, definition: Value) -> Result<()> {
         let spec = definition["spec"].clone();
         self.create(definition).await?;
-        let served = spec["versions"].as_array().and_then(|all| all.iter().find(|it| it["served"] == true)).context("no version")?;
-        let parts = [&spec["group"], &served["name"], &spec["names"]["plural"]].map(|part| part.as_str().unwrap_or_default());
+        let served = spec["versions"]
+            .as_array()
+            .and_then(|all| all.iter().find(|it| it["served"] == true))
+            .context("no version")?;
+        let parts =
+            [&spec["group"], &served["name"], &spec["names"]["plural"]].map(|part| part.as_str().unwrap_or_default());
         until(20, async || self.get(&format!("/apis/{}", parts.join("/"))).await.map(drop)).await
     }
 
@@ -98,23 +102,37 @@ impl Api {
 
     /// Waits for a condition to read `True/Reason`, or only `True`.
     pub async fn condition(&self, report: &str, r#type: ConditionType, wanted: &str) -> Result<Status> {
-        let is_wanted = |status: &Status| verdict(status, &r#type) == wanted || status.condition(&r#type).is_some_and(|it| it.status.as_str() == wanted);
+        let is_wanted = |status: &Status| {
+            verdict(status, &r#type) == wanted
+                || status.condition(&r#type).is_some_and(|it| it.status.as_str() == wanted)
+        };
         self.status_where(report, 60, is_wanted).await.with_context(|| format!("waiting for {type} to be {wanted}"))
     }
 
     pub async fn events(&self, report: &str) -> Result<Vec<Event>> {
         let (namespace, name) = report.split_once('/').unwrap_or(("default", report));
-        let listed = self.get(&format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events?fieldSelector=regarding.name%3D{name}")).await?;
+        let listed = self
+            .get(&format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events?fieldSelector=regarding.name%3D{name}"))
+            .await?;
         let mut items = listed["items"].as_array().cloned().unwrap_or_default();
         items.sort_by_key(|event| event["eventTime"].to_string());
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        Ok(items.iter().map(|it| Event { kind: text(&it["type"]), reason: text(&it["reason"]), note: text(&it["note"]) }).collect())
+        Ok(items
+            .iter()
+            .map(|it| Event { kind: text(&it["type"]), reason: text(&it["reason"]), note: text(&it["note"]) })
+            .collect())
     }
 
     /// The reasons of the Events whose note has `about` in it, once the last of them is `last`.
     pub async fn event_reasons(&self, report: &str, about: &str, last: &str) -> Result<Vec<String>> {
         until(20, async || {
-            let reasons: Vec<String> = self.events(report).await?.into_iter().filter(|it| it.note.contains(about)).map(|it| it.reason).collect();
+            let reasons: Vec<String> = self
+                .events(report)
+                .await?
+                .into_iter()
+                .filter(|it| it.note.contains(about))
+                .map(|it| it.reason)
+                .collect();
             ensure!(reasons.last().is_some_and(|reason| reason == last), "the Events about {about} are {reasons:?}");
             Ok(reasons)
         })
@@ -138,7 +156,8 @@ pub fn webhook(status: &Status, name: &str) -> Webhook {
 
 /// The sum of the series of `name` that have all of `labels`.
 pub fn metric(metrics: &str, name: &str, labels: &[&str]) -> f64 {
-    let series = metrics.lines().filter(|line| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' '])));
+    let series =
+        metrics.lines().filter(|line| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' '])));
     let wanted = series.filter(|line| labels.iter().all(|label| line.contains(label)));
     wanted.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
 }

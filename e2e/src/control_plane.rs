@@ -73,10 +73,18 @@ impl Lab {
         let folder = tempfile::Builder::new().prefix("bootwatch-lab-").tempdir()?;
         let (certificate, key) = tls::serving_certificate()?;
         let port = free_port();
-        let tokens = USERS.map(|user| format!("{user},{user},{user},{}\n", if user == "admin" { "system:masters" } else { "lab" }));
-        let files = [("serving.crt", certificate.pem()), ("serving.key", key.serialize_pem()), ("serving.pub", key.public_key_pem()), ("tokens.csv", tokens.concat())];
+        let tokens = USERS
+            .map(|user| format!("{user},{user},{user},{}\n", if user == "admin" { "system:masters" } else { "lab" }));
+        let files = [
+            ("serving.crt", certificate.pem()),
+            ("serving.key", key.serialize_pem()),
+            ("serving.pub", key.public_key_pem()),
+            ("tokens.csv", tokens.concat()),
+        ];
         files.iter().try_for_each(|(name, content)| fs::write(folder.path().join(name), content))?;
-        USERS.iter().try_for_each(|user| fs::write(folder.path().join(user), tls::kubeconfig(port, user).to_string()))?;
+        USERS
+            .iter()
+            .try_for_each(|user| fs::write(folder.path().join(user), tls::kubeconfig(port, user).to_string()))?;
         let logs = Logs::default();
         let routes = axum::Router::new().route("/containerLogs/{namespace}/{pod}/{container}", get(container_logs));
         let mut lab = Self {
@@ -103,11 +111,23 @@ impl Lab {
         self.stop_apiserver("KILL").await?;
         (self.etcd, self.controllers) = (None, None);
         fs::remove_dir_all(self.path("etcd")).ok();
-        let (client, peer) = (format!("http://127.0.0.1:{}", self.etcd_port), format!("http://127.0.0.1:{}", free_port()));
+        let (client, peer) =
+            (format!("http://127.0.0.1:{}", self.etcd_port), format!("http://127.0.0.1:{}", free_port()));
         let mut etcd = self.command(tools::kubernetes("etcd")?, "etcd.log")?;
-        etcd.args(["--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls", &client, "--advertise-client-urls", &client, "--listen-peer-urls", &peer]);
+        etcd.args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--listen-client-urls",
+            &client,
+            "--advertise-client-urls",
+            &client,
+            "--listen-peer-urls",
+            &peer,
+        ]);
         self.etcd = Some(Process::start(&mut etcd)?);
-        until(30, async || Ok(std::net::TcpStream::connect(("127.0.0.1", self.etcd_port))?)).await.context("etcd does not start")?;
+        until(30, async || Ok(std::net::TcpStream::connect(("127.0.0.1", self.etcd_port))?))
+            .await
+            .context("etcd does not start")?;
         self.log.next_container(true);
         self.start_apiserver().await?;
         let status = json!({
@@ -158,7 +178,9 @@ impl Lab {
         ]);
         let mut process = Process::start(command.args(&self.options.flags))?;
         let (errors, log) = (process.0.stderr.take().context("no pipe")?, log.clone());
-        let relay = std::thread::spawn(move || BufReader::new(errors).split(b'\n').map_while(Result::ok).for_each(|line| log.write(line)));
+        let relay = std::thread::spawn(move || {
+            BufReader::new(errors).split(b'\n').map_while(Result::ok).for_each(|line| log.write(line))
+        });
         Ok(ApiServer { process, port, relay })
     }
 
@@ -182,7 +204,12 @@ impl Lab {
     /// A real kube-controller-manager with the few controllers that need no kubelet.
     pub fn start_controllers(&mut self) -> Result<()> {
         let mut command = self.command(tools::kubernetes("kube-controller-manager")?, "controllers.log")?;
-        command.args(["--kubeconfig=admin", "--secure-port=0", "--leader-elect=false", "--controllers=serviceaccount,deployment,garbagecollector"]);
+        command.args([
+            "--kubeconfig=admin",
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--controllers=serviceaccount,deployment,garbagecollector",
+        ]);
         self.controllers = Some(Process::start(&mut command)?);
         Ok(())
     }
@@ -194,17 +221,25 @@ impl Lab {
     }
 
     pub async fn make_node_ready(&self) -> Result<()> {
-        self.api.patch("/api/v1/nodes/lab/status", json!({"status": {"conditions": objects::node_readiness(true)}})).await.map(drop)
+        self.api
+            .patch("/api/v1/nodes/lab/status", json!({"status": {"conditions": objects::node_readiness(true)}}))
+            .await
+            .map(drop)
     }
 
     /// Changes an object behind the apiserver's back, in ways that the API does not allow.
     pub async fn rewrite_in_etcd(&self, key: &str, change: impl FnOnce(&mut Value)) -> Result<()> {
-        let etcd = Api(kube::Client::try_from(kube::Config::new(format!("http://127.0.0.1:{}", self.etcd_port).parse()?))?);
+        let etcd =
+            Api(kube::Client::try_from(kube::Config::new(format!("http://127.0.0.1:{}", self.etcd_port).parse()?))?);
         let key = BASE64_STANDARD.encode(format!("/registry/{key}"));
         let found = etcd.post("/v3/kv/range", &json!({"key": key})).await?;
-        let mut object = serde_json::from_slice(&BASE64_STANDARD.decode(found["kvs"][0]["value"].as_str().context("no such key")?)?)?;
+        let mut object = serde_json::from_slice(
+            &BASE64_STANDARD.decode(found["kvs"][0]["value"].as_str().context("no such key")?)?,
+        )?;
         change(&mut object);
-        etcd.post("/v3/kv/put", &json!({"key": key, "value": BASE64_STANDARD.encode(object.to_string())})).await.map(drop)
+        etcd.post("/v3/kv/put", &json!({"key": key, "value": BASE64_STANDARD.encode(object.to_string())}))
+            .await
+            .map(drop)
     }
 
     /// A file in the lab's folder. Each user's kubeconfig is named after the user.
@@ -248,7 +283,11 @@ impl ApiServer {
     }
 }
 
-async fn container_logs(State(logs): State<Logs>, Path(path): Path<(String, String, String)>, Query(query): Query<pod_log::Query>) -> Response {
+async fn container_logs(
+    State(logs): State<Logs>,
+    Path(path): Path<(String, String, String)>,
+    Query(query): Query<pod_log::Query>,
+) -> Response {
     let (namespace, pod, container) = path;
     let log = logs.lock().expect("no panic").get(&format!("{namespace}/{pod}")).cloned();
     log.filter(|_| container == "kube-apiserver").map_or(StatusCode::NOT_FOUND.into_response(), |log| log.serve(query))

@@ -32,7 +32,9 @@ pub async fn until<T>(seconds: u64, mut check: impl AsyncFnMut() -> Result<T>) -
     loop {
         match check().await {
             Ok(value) => return Ok(value),
-            Err(error) if began.elapsed().as_secs() >= seconds => return Err(error.context(format!("still so after {seconds} s"))),
+            Err(error) if began.elapsed().as_secs() >= seconds => {
+                return Err(error.context(format!("still so after {seconds} s")));
+            }
             Err(_) => pause(0.05).await,
         }
     }

@@ -48,7 +48,10 @@ pub fn endpoints(service: &str, address: &str, port: u16, ready: bool) -> [Value
     let endpoints = json!([{"addresses": [address], "conditions": {"ready": ready}}]);
     let slice = json!({"metadata": {"labels": labels}, "addressType": "IPv4", "ports": ports, "endpoints": endpoints});
     let subset = json!({"ports": ports, (if ready { "addresses" } else { "notReadyAddresses" }): [{"ip": address}]});
-    [object("v1", "Endpoints", service, json!({"subsets": [subset]})), object("discovery.k8s.io/v1", "EndpointSlice", service, slice)]
+    [
+        object("v1", "Endpoints", service, json!({"subsets": [subset]})),
+        object("discovery.k8s.io/v1", "EndpointSlice", service, slice),
+    ]
 }
 
 /// A namespaced kind with any content, in each of `versions`. The first is stored.
@@ -79,7 +82,8 @@ pub fn apiserver_pod(name: &str, labels: &Value, started_at: jiff::Timestamp) ->
 }
 
 pub fn node_readiness(ready: bool) -> Value {
-    let (status, message) = if ready { ("True", "kubelet is posting ready status") } else { ("False", "cni plugin not initialized") };
+    let (status, message) =
+        if ready { ("True", "kubelet is posting ready status") } else { ("False", "cni plugin not initialized") };
     json!([{"type": "Ready", "status": status, "message": message, "lastTransitionTime": jiff::Timestamp::now().strftime("%FT%TZ").to_string()}])
 }
 

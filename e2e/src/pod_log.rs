@@ -112,7 +112,10 @@ impl PodLog {
     /// All of its lines get one stamp, as some runtimes do.
     pub fn write_at(&self, time: Timestamp, text: impl AsRef<[u8]>) {
         let stamp = format!("{time:.9} ");
-        let lines = text.as_ref().split(|&byte| byte == b'\n').map(|line| Bytes::from([stamp.as_bytes(), line, b"\n"].concat()));
+        let lines = text
+            .as_ref()
+            .split(|&byte| byte == b'\n')
+            .map(|line| Bytes::from([stamp.as_bytes(), line, b"\n"].concat()));
         self.0.send_modify(|state| Arc::make_mut(&mut state.current().lines).extend(lines));
     }
 
@@ -161,16 +164,22 @@ impl PodLog {
         });
         let state = self.0.borrow();
         let back = usize::from(query.previous && state.mode != Mode::CrashLoop);
-        let container = match (state.mode, (state.containers.len() - 1).checked_sub(back).filter(|&it| it >= state.oldest)) {
-            (Mode::Status(code), _) => return StatusCode::from_u16(code).unwrap_or_default().into_response(),
-            (Mode::ErrorText, _) => return "unable to retrieve container logs for containerd://0123".into_response(),
-            (_, None) => return (StatusCode::BAD_REQUEST, "previous terminated container not found").into_response(),
-            (_, Some(container)) => container,
-        };
+        let container =
+            match (state.mode, (state.containers.len() - 1).checked_sub(back).filter(|&it| it >= state.oldest)) {
+                (Mode::Status(code), _) => return StatusCode::from_u16(code).unwrap_or_default().into_response(),
+                (Mode::ErrorText, _) => {
+                    return "unable to retrieve container logs for containerd://0123".into_response();
+                }
+                (_, None) => {
+                    return (StatusCode::BAD_REQUEST, "previous terminated container not found").into_response();
+                }
+                (_, Some(container)) => container,
+            };
         let Container { lines, first, .. } = &state.containers[container];
         let next = query.tail_lines.map_or(0, |tail| lines.len().saturating_sub(tail)).max(*first);
         let cut_at = (state.mode == Mode::Truncating).then(|| fastrand::usize(next..=lines.len()));
-        let reader = Reader { state: self.0.subscribe(), container, next, cut_at, upsets: state.upsets.0, cutting: None, query };
+        let reader =
+            Reader { state: self.0.subscribe(), container, next, cut_at, upsets: state.upsets.0, cutting: None, query };
         Body::from_stream(futures::stream::unfold(reader, Reader::next)).into_response()
     }
 }
@@ -220,7 +229,10 @@ impl Reader {
             return None;
         }
         let mut chunk = Vec::new();
-        while let Some(line) = container.lines[..self.cut_at.unwrap_or(container.lines.len())].get(self.next).filter(|_| chunk.len() < BATCH) {
+        while let Some(line) = container.lines[..self.cut_at.unwrap_or(container.lines.len())]
+            .get(self.next)
+            .filter(|_| chunk.len() < BATCH)
+        {
             self.next += 1;
             let stamp = || std::str::from_utf8(&line[..STAMP - 1]).ok()?.parse::<Timestamp>().ok();
             if self.query.since_time.is_some_and(|since| stamp() < Some(since)) {

@@ -10,7 +10,12 @@ pub struct Process(pub Child);
 
 impl Process {
     pub fn start(command: &mut Command) -> Result<Self> {
-        Ok(Self(command.stdin(Stdio::null()).spawn().with_context(|| format!("cannot start {:?}", command.get_program()))?))
+        Ok(Self(
+            command
+                .stdin(Stdio::null())
+                .spawn()
+                .with_context(|| format!("cannot start {:?}", command.get_program()))?,
+        ))
     }
 
     /// `name` is `TERM`, `STOP` and so on.
@@ -34,7 +39,8 @@ impl Process {
     /// User and system time so far.
     pub fn cpu_seconds(&self) -> Result<f64> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
-        let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2).map(str::parse::<f64>);
+        let ticks =
+            stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2).map(str::parse::<f64>);
         Ok(ticks.sum::<Result<f64, _>>()? / 100.)
     }
 }
@@ -77,7 +83,9 @@ pub fn sealed() -> Result<bool> {
     // Nothing can be installed from inside.
     crate::tools::kubernetes("kube-apiserver")?;
     let test = std::thread::current().name().context("a test's thread has its name")?.to_owned();
-    let script = format!("PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && ip address add {SEALED_ADDRESS}/32 dev lo && exec \"$@\"");
+    let script = format!(
+        "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && ip address add {SEALED_ADDRESS}/32 dev lo && exec \"$@\""
+    );
     let mut again = Command::new("unshare");
     again.args(["--user", "--map-root-user", "--net", "sh", "-c", &script, "sh"]).arg(std::env::current_exe()?);
     let ran = again.args(["--exact", &test]).env("BOOTWATCH_LAB_SEALED", "1").output().context("cannot run unshare")?;

@@ -55,7 +55,8 @@ impl StandIn {
     pub fn start(clusters: Vec<Cluster>, metrics: &str) -> Result<Self> {
         let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
         gzip.write_all(metrics.as_bytes())?;
-        let configuration = |index| webhooks::configuration(&format!("hook-{index}.example.com"), webhooks::CLOSED, webhooks::url(1));
+        let configuration =
+            |index| webhooks::configuration(&format!("hook-{index}.example.com"), webhooks::CLOSED, webhooks::url(1));
         let configurations = json!({"items": (0..WEBHOOKS).map(configuration).collect::<Vec<_>>()}).to_string().into();
         let shared = Arc::new(Shared { clusters, metrics: gzip.finish()?.into(), configurations });
         let routes = axum::Router::new().fallback(answer).with_state(Arc::clone(&shared));
@@ -68,19 +69,31 @@ impl StandIn {
 
     /// The Secret and the report for one cluster, both named `name`.
     pub fn objects(&self, index: usize, name: &str) -> [Value; 2] {
-        let secret = objects::labelled_secret(&format!("default/{name}"), &tls::kubeconfig(self.server.port, &index.to_string()));
+        let secret = objects::labelled_secret(
+            &format!("default/{name}"),
+            &tls::kubeconfig(self.server.port, &index.to_string()),
+        );
         [secret, objects::report(name, json!({"kubeconfigSecretRef": {"name": name}}))]
     }
 }
 
 fn endless(start: &'static [u8]) -> Response {
     static FILLER: [u8; 16 * 1024] = [b'a'; 16 * 1024];
-    let chunks = std::iter::once(start).chain(std::iter::repeat(&FILLER[..])).map(|chunk| Ok::<_, std::io::Error>(Bytes::from_static(chunk)));
+    let chunks = std::iter::once(start)
+        .chain(std::iter::repeat(&FILLER[..]))
+        .map(|chunk| Ok::<_, std::io::Error>(Bytes::from_static(chunk)));
     Body::from_stream(futures::stream::iter(chunks)).into_response()
 }
 
-async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, Query(query): Query<pod_log::Query>) -> Response {
-    let index = headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.strip_prefix("Bearer ")?.parse::<usize>().ok());
+async fn answer(
+    State(shared): State<Arc<Shared>>,
+    uri: Uri,
+    headers: HeaderMap,
+    Query(query): Query<pod_log::Query>,
+) -> Response {
+    let index = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|it| it.to_str().ok()?.strip_prefix("Bearer ")?.parse::<usize>().ok());
     let Some((index, cluster)) = index.and_then(|index| Some((index, shared.clusters.get(index)?))) else {
         return StatusCode::UNAUTHORIZED.into_response();
     };
@@ -98,7 +111,9 @@ async fn answer(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap,
         (_, [.., "validatingwebhookconfigurations"]) => return shared.configurations.clone().into_response(),
         (_, ["version"]) => json!({"gitVersion": "v1.34.3"}),
         (_, [.., "pods"]) => json!({"items": (0..cluster.replicas.len()).map(pod).collect::<Vec<_>>()}),
-        (_, [.., "nodes"]) => json!({"items": [{"metadata": born("node"), "status": {"conditions": objects::node_readiness(true)}}]}),
+        (_, [.., "nodes"]) => {
+            json!({"items": [{"metadata": born("node"), "status": {"conditions": objects::node_readiness(true)}}]})
+        }
         (_, [.., "services"]) => json!({"items": [{"metadata": born("kube-dns")}]}),
         (_, [.., "apiservices" | "mutatingwebhookconfigurations"]) => json!({"items": []}),
         (_, [.., name @ ("kube-system" | "kubernetes" | "default")]) => json!({"metadata": born(name)}),
@@ -111,6 +126,7 @@ fn pod(replica: usize) -> Value {
     let started_at = "2026-01-05T10:00:00Z".parse().unwrap_or(Timestamp::UNIX_EPOCH);
     let mut pod = objects::apiserver_pod(&format!("kube-system/kube-apiserver-{replica}"), &json!({}), started_at);
     // A real one's flags, mounts and probes come to about this.
-    pod["spec"]["containers"][1]["command"] = (0..200).map(|flag| format!("--flag-{flag}=/etc/kubernetes/pki/file")).collect();
+    pod["spec"]["containers"][1]["command"] =
+        (0..200).map(|flag| format!("--flag-{flag}=/etc/kubernetes/pki/file")).collect();
     pod
 }

@@ -71,7 +71,11 @@ impl axum::serve::Listener for Handshaken {
 pub fn serve(host: &str, port: u16, routes: Router) -> Result<Server> {
     let (certificate, key) = serving_certificate()?;
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-    let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider())).with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key)?;
+    #[expect(deprecated, reason = "ring is what kube uses, and it builds without CMake")]
+    let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.der().clone()], key)?;
     let acceptor = TlsAcceptor::from(Arc::new(config));
     let (socket, address) = (TcpSocket::new_v4()?, SocketAddr::new(host.parse()?, port));
     socket.set_reuseaddr(true)?;

@@ -32,5 +32,8 @@ pub fn kubernetes(program: &str) -> Result<PathBuf> {
 pub fn bootwatch() -> Result<PathBuf> {
     let this = std::env::current_exe()?;
     let built = this.ancestors().skip(1).take(2).map(|folder| folder.join("bootwatch")).find(|path| path.is_file());
-    std::env::var_os("BOOTWATCH").map(PathBuf::from).or(built).context("bootwatch is not built; run cargo build --workspace")
+    std::env::var_os("BOOTWATCH")
+        .map(PathBuf::from)
+        .or(built)
+        .context("bootwatch is not built; run cargo build --workspace")
 }

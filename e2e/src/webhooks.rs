@@ -30,7 +30,10 @@ struct Calls {
 impl Backend {
     pub fn start(host: &str, port: u16) -> Result<Self> {
         let calls = Arc::<Calls>::default();
-        Ok(Self { server: tls::serve(host, port, axum::Router::new().fallback(review).with_state(Arc::clone(&calls)))?, calls })
+        Ok(Self {
+            server: tls::serve(host, port, axum::Router::new().fallback(review).with_state(Arc::clone(&calls)))?,
+            calls,
+        })
     }
 
     pub fn broken() -> Result<Self> {
@@ -77,7 +80,12 @@ pub fn configuration(name: &str, policy: &str, client_config: Value) -> Value {
         "objectSelector": {"matchLabels": {"webhook": name}},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}],
     });
-    objects::object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, json!({"webhooks": [webhook]}))
+    objects::object(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingWebhookConfiguration",
+        name,
+        json!({"webhooks": [webhook]}),
+    )
 }
 
 impl crate::api::Api {

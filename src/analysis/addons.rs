@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Analysis;
 use super::clock::Clock;
 use super::size::stored_length;
 use super::timeline::{Window, rank};
+use super::{Analysis, StreamId};
 use crate::api::{Addon, Arrival, Duration, RecentService, Source, Time, TimelineState, limits, text};
 
 /// Arrivals no further apart than this are one step.
@@ -38,8 +38,13 @@ impl Analysis {
         }
     }
 
-    pub(super) fn arrival_in_log(&mut self, name: &[u8], time: Time) {
-        self.arrive(&text::clean(name, limits::NAME), Arrival { time, source: Source::Log });
+    pub(super) fn group_announced(&mut self, stream: StreamId, name: &[u8], time: Time) {
+        let (name, arrival) = (text::clean(name, limits::NAME), Arrival { time, source: Source::Log });
+        if !self.is_rediscovering(stream, time) {
+            self.arrive(&name, arrival);
+        } else if self.saved && self.spec.expected_addons.contains(&name) {
+            keep_first(&mut self.status.timeline.expected, &name, arrival);
+        }
     }
 
     pub(super) fn arrival_in_api(&mut self, name: &str, time: Time) {

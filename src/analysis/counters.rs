@@ -30,9 +30,11 @@ impl Analysis {
     pub fn scraped(&mut self, scrape: &Scrape, at: Time) {
         let checkpoint = &mut self.status.checkpoint;
         let known = checkpoint.scrapes.iter().position(|baseline| baseline.process_start == scrape.process_start);
-        let before = known.map(|known| checkpoint.scrapes.remove(known));
+        let shifted = || checkpoint.scrapes.iter().rposition(|baseline| is_same_after_clock_step(baseline, scrape));
+        let before = known.or_else(shifted).map(|known| checkpoint.scrapes.remove(known));
         let counted_and_forgotten = before.is_none() && Some(scrape.process_start) <= checkpoint.forgotten_until;
-        let since = before.as_ref().map(|before| before.scraped_at).filter(|&since| at - since <= STALE);
+        let since =
+            before.as_ref().map(|before| before.scraped_at).filter(|&since| known.is_some() && at - since <= STALE);
         let mut baseline = before.unwrap_or_default();
 
         for (name, &now) in &scrape.webhooks {
@@ -104,4 +106,18 @@ impl Analysis {
             episode.unanswered = successes == Some(0) || just_failed;
         }
     }
+}
+
+/// A process's start is worked out from the node's boot time, which moves by whole seconds when its clock is set.
+fn is_same_after_clock_step(baseline: &Baseline, scrape: &Scrape) -> bool {
+    let fraction = |time: Time| time - time.truncated(Duration::SECOND);
+    let (old, new) = (baseline.process_start, scrape.process_start);
+    let is_telling = fraction(old) > Duration::ZERO || (new - old).abs() <= Duration::SECOND;
+    let has_not_fallen = |(name, before): (&String, &WebhookCounters)| {
+        let now = scrape.webhooks.get(name).copied().unwrap_or_default();
+        now.failed.open >= before.failed.open
+            && now.failed.closed >= before.failed.closed
+            && now.succeeded >= before.succeeded
+    };
+    fraction(old) == fraction(new) && is_telling && baseline.webhooks.iter().all(has_not_fallen)
 }

@@ -5,6 +5,7 @@
 //! state, so an analysis resumed from a stored status carries on as if it had never stopped.
 
 mod addons;
+mod boots;
 mod bootstrapped;
 mod clock;
 mod conditions;
@@ -29,7 +30,7 @@ use wildmatch::WildMatch;
 pub use self::conditions::Sight;
 pub use self::evidence::Inquiry;
 pub use self::hints::{for_etcd as etcd_hint, generic_hint};
-pub use self::saved::{SavedLogs, Unusable};
+pub use self::saved::{Provenance, SavedLogs, Unusable};
 pub use self::size::stored_size;
 pub use self::streams::StreamId;
 pub use self::timeline::Awaited;
@@ -125,10 +126,10 @@ impl Analysis {
             | Fact::Published => {
                 self.process_progress(stream, moment, fact);
             }
-            Fact::Reached(name) => self.propose_from_log(name, moment.logged),
+            Fact::Reached(name) => self.reached_in_log(stream, name, moment.logged),
             Fact::Service(b"default/kubernetes") => self.kubernetes_service_created(stream, moment),
             Fact::Service(name) => self.service_created(name, moment.logged),
-            Fact::ApiGroup(name) => self.arrival_in_log(name, moment.logged),
+            Fact::ApiGroup(name) => self.group_announced(stream, name, moment.logged),
             Fact::WebhookFailed { name, policy, failure } => {
                 self.webhook_failed(name, *policy, failure, moment);
                 self.call_failed(stream, name, Some(*policy), moment);

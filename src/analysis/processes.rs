@@ -12,6 +12,8 @@ const AT_ONCE: Duration = Duration::seconds(2);
 const LEAD_UP: Duration = Duration::minutes(2);
 /// A `kubernetes` Service created later than this after serving was deleted and made again.
 const LATEST_INIT: Duration = Duration::minutes(10);
+/// How long after it serves a process may still be announcing the API groups that it found.
+const REDISCOVERY: Duration = Duration::seconds(10);
 const RESTARTS: usize = 3;
 
 impl Analysis {
@@ -57,7 +59,11 @@ impl Analysis {
         if matches!(fact, Fact::Starting | Fact::Version(_)) {
             let under_way = self.process(stream).is_none_or(|process| {
                 let just_begun = process.first_record.is_some_and(|first| (moment.logged - first).abs() <= AT_ONCE);
-                !process.version.is_empty() || process.exit.is_some() || !(just_begun || process.started_at.is_some())
+                // The kubelet and kube-proxy inside older k3s print the same version line.
+                let is_k3s_echo =
+                    *fact == Fact::Version(process.version.as_bytes()) && process.version.contains("+k3s");
+                let has_begun = !process.version.is_empty() || !(just_begun || process.started_at.is_some());
+                process.exit.is_some() || has_begun && !is_k3s_echo
             });
             if under_way {
                 self.begin_process(stream, Some(moment));
@@ -89,6 +95,23 @@ impl Analysis {
     /// Whether the stream's process has yet to become ready.
     pub(super) fn is_starting(&mut self, stream: StreamId) -> bool {
         self.process(stream).is_some_and(|process| process.started_at.is_some() && process.ready_at.is_none())
+    }
+
+    /// Whether the stream's process is a restart or a later replica that is still listing what existed before it.
+    pub(super) fn is_rediscovering(&mut self, stream: StreamId, time: Time) -> bool {
+        self.is_starting(stream)
+            && self.process(stream).is_some_and(|process| {
+                !process.first_boot && process.serving_at.is_none_or(|serving| time - serving <= REDISCOVERY)
+            })
+    }
+
+    /// kubeadm starts a joining node's kube-apiserver before its etcd, so the first may well give up waiting.
+    pub(super) fn is_joining(&self, process: &Process) -> bool {
+        let (own, others): (Vec<_>, Vec<_>) = self.status.api_servers.iter().partition(|it| it.pod == process.pod);
+        let gave_up = process.exit.as_ref().is_some_and(|exit| exit.reason == ExitReason::EtcdUnavailable);
+        let is_first = own.first() == Some(&process) && process.serving_at.is_none();
+        let is_running = |other: &&Process| other.exit.is_none() && other.etcd_error.is_none();
+        !self.saved && gave_up && is_first && others.iter().any(is_running)
     }
 
     pub(super) fn kubernetes_service_created(&mut self, stream: StreamId, moment: Moment) {
@@ -129,7 +152,7 @@ impl Analysis {
             }
             // A running server does not end with a bare error: it is the tail of some other message.
             None if bare && process.serving_at.is_some() && *reason != ExitReason::Panic => {
-                if *reason != ExitReason::BadFlag || !self.saved {
+                if !at_start || !self.saved {
                     return;
                 }
                 true
@@ -190,8 +213,11 @@ impl Analysis {
 
     pub(super) fn judge_crashes(&self, sight: &Sight, clock: &mut Clock) -> Verdict {
         let (processes, quiet) = (&self.status.api_servers, self.spec.quiet_period());
-        let mut exits: Vec<(&str, &Exit)> =
-            processes.iter().filter_map(|it| Some((&*it.pod, it.exit.as_ref()?))).collect();
+        let mut exits: Vec<(&str, &Exit)> = processes
+            .iter()
+            .filter(|it| !self.is_joining(it))
+            .filter_map(|it| Some((&*it.pod, it.exit.as_ref()?)))
+            .collect();
         let mut looping = None;
         for stream in &self.status.checkpoint.streams {
             let Some(termination) = &stream.termination else { continue };

@@ -1,10 +1,11 @@
 //! The analysis of saved logs: replicas, rotations, restarts and copies of one cluster's log, in order of their start.
 
+use super::boots::Boots;
 use super::copies::{Copies, Mark, Place};
 use super::{Analysis, Moment, Sight, StreamId};
-use crate::api::{Duration, OTHERS, Reason, Spec, Status, Time, Webhook};
+use crate::api::{Duration, ExitReason, OTHERS, Reason, Spec, Status, Time, Webhook};
 use crate::facts::{Extractor, Fact, is_from_another_component};
-use crate::log::{Preview, Record, Sink, Speaker};
+use crate::log::{Origin, Preview, Record, Sink, Speaker};
 
 /// Pods and files that are told apart. Any more are read as the last of them.
 const MOST_STREAMS: usize = 256;
@@ -17,11 +18,23 @@ pub enum Unusable {
     OtherComponent,
 }
 
+/// How a file came to be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Provenance {
+    /// The user named it.
+    #[default]
+    Named,
+    /// It lay in a folder, and may be anything.
+    Found,
+    /// A kubelet wrote it.
+    Kubelet { is_new_container: bool },
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Voice {
     stream: Option<StreamId>,
     place: Place,
-    /// Whether it has said something that only kube-apiserver says.
+    /// Whether its name, or something that it has said, shows it to be kube-apiserver.
     proven: bool,
     latest: Option<Time>,
 }
@@ -29,12 +42,14 @@ struct Voice {
 #[derive(Debug, Default)]
 struct File {
     pod: String,
-    is_own_pod: bool,
+    provenance: Provenance,
     voices: Vec<Voice>,
     has_records: bool,
     has_facts: bool,
     is_foreign: bool,
     first_boots: usize,
+    /// A vague `Error:` before any record. It is a title or another tool's words, unless it is all there is.
+    lone_error: Option<Vec<u8>>,
 }
 
 pub struct SavedLogs {
@@ -43,6 +58,7 @@ pub struct SavedLogs {
     echoes: Analysis,
     extractor: Extractor,
     copies: Copies,
+    boots: Boots,
     file: File,
     /// Where each earlier file's log ended, until another carries it on.
     ended: Vec<(Time, StreamId)>,
@@ -58,8 +74,17 @@ impl Sink for SavedLogs {
 impl SavedLogs {
     pub fn new(spec: &Spec) -> Self {
         let analysis = || Analysis { saved: true, ..Analysis::new(spec.clone(), Status::default()) };
-        let (extractor, copies, file) = Default::default();
-        Self { analysis: analysis(), echoes: analysis(), extractor, copies, file, ended: Vec::new(), latest: None }
+        let (extractor, copies, boots, file) = Default::default();
+        Self {
+            analysis: analysis(),
+            echoes: analysis(),
+            extractor,
+            copies,
+            boots,
+            file,
+            ended: Vec::new(),
+            latest: None,
+        }
     }
 
     /// Announces a file that will be read after others, and so may be a copy of part of them.
@@ -69,9 +94,9 @@ impl SavedLogs {
         }
     }
 
-    /// `pod` names the lines that do not name their own. `is_own_pod` says that it is a pod's name, not just the file's.
-    pub fn begin_file(&mut self, pod: &str, is_own_pod: bool) {
-        self.file = File { pod: pod.to_owned(), is_own_pod, ..File::default() };
+    /// `pod` names the lines that do not name their own.
+    pub fn begin_file(&mut self, pod: &str, provenance: Provenance) {
+        self.file = File { pod: pod.to_owned(), provenance, ..File::default() };
     }
 
     /// Returns how many first boots the file showed that no earlier file did.
@@ -82,6 +107,15 @@ impl SavedLogs {
             self.ended.push((*latest, *stream));
         }
         match file {
+            File { has_records: false, lone_error: Some(message), provenance: Provenance::Named, pod, .. } => {
+                let stream = self.analysis.stream_of(&pod);
+                self.analysis.record(
+                    stream,
+                    None,
+                    Some(&Fact::Exit { reason: ExitReason::Fatal, message: &message, bare: true }),
+                );
+                Ok(0)
+            }
             File { has_records: false, .. } => Err(Unusable::NoRecords),
             File { is_foreign: true, has_facts: false, .. } => Err(Unusable::OtherComponent),
             _ => Ok(file.first_boots),
@@ -89,18 +123,31 @@ impl SavedLogs {
     }
 
     fn take(&mut self, speaker: &Speaker, record: &Record<'_>) {
-        let Self { analysis, echoes, extractor, copies, file, .. } = self;
+        let Self { analysis, echoes, extractor, copies, boots, file, .. } = self;
         if file.voices.len() <= speaker.index {
             file.voices.resize(speaker.index + 1, Voice::default());
         }
         let fact = extractor.fact(record);
         let voice = &mut file.voices[speaker.index];
-        if !voice.proven {
-            voice.proven = !matches!(fact, None | Some(Fact::Exit { bare: true, .. } | Fact::Serving | Fact::Slow(_)))
-                && (speaker.is_apiserver || !matches!(fact, Some(Fact::Exit { .. })));
-            file.has_facts |= voice.proven;
+        if record.origin == Origin::Bare {
+            match &fact {
+                Some(Fact::Exit { reason: ExitReason::Fatal, message, .. })
+                    if record.time.or(voice.latest).is_none() =>
+                {
+                    file.lone_error = speaker.is_apiserver.then(|| message.to_vec());
+                    return;
+                }
+                Some(_) => {}
+                None => return,
+            }
+        }
+        if !voice.proven || !file.has_facts {
+            // Other components serve, trace, print a version and die in the same words.
+            let is_own = !matches!(fact, None | Some(Fact::Exit { .. } | Fact::Serving | Fact::Slow(_)));
+            voice.proven |= is_own || speaker.is_apiserver;
+            file.has_facts |= is_own && !matches!(fact, Some(Fact::Version(_)));
             file.is_foreign |= is_from_another_component(record);
-            if !voice.proven && !speaker.is_apiserver {
+            if !voice.proven {
                 return;
             }
         }
@@ -110,31 +157,42 @@ impl SavedLogs {
         let mark = record.time.map(|time| Mark::of(record.file, time));
         let begins = starts || voice.place.run.is_none();
         voice.latest = record.time.or(voice.latest);
+        let message = fact.as_ref().map(|_| record.message.bytes);
         let is_repeat =
-            mark.map_or(voice.place.is_retelling(), |mark| copies.is_repeat(&mut voice.place, mark, begins));
-        if is_repeat {
+            mark.map_or(voice.place.is_retelling(), |mark| copies.is_repeat(&mut voice.place, mark, begins, message));
+        if is_repeat || voice.place.is_retelling() {
             voice.stream = voice.place.run.map(|run| copies.runs[run].stream);
+        }
+        if is_repeat {
             return;
         }
         let stream = *voice.stream.get_or_insert_with(|| {
             // A file that begins in mid-process after another has ended is that one's rotation.
-            let is_nameless = speaker.name.is_empty() && !file.is_own_pod && !starts;
+            let is_nameless =
+                speaker.name.is_empty() && !matches!(file.provenance, Provenance::Kubelet { .. }) && !starts;
             let before =
                 self.ended.iter().filter(|(end, _)| record.time.is_some_and(|time| *end - time < Duration::SECOND));
             let continued = before.max_by_key(|(end, _)| *end).filter(|_| is_nameless).map(|(_, stream)| *stream);
             let full = (analysis.status.checkpoint.streams.len() >= MOST_STREAMS).then_some(StreamId(MOST_STREAMS - 1));
             let pod = if speaker.name.is_empty() { &file.pod } else { &speaker.name };
             let stream = continued.or(full).unwrap_or_else(|| analysis.stream_of(pod));
-            analysis.next_file(stream, false);
+            analysis.next_file(stream, file.provenance == Provenance::Kubelet { is_new_container: true });
             stream
         });
         if let Some(mark) = mark {
             copies.note(&mut voice.place, stream, mark, begins);
         }
         self.latest = self.latest.max(record.time);
-        file.first_boots +=
-            usize::from(fact == Some(Fact::Service(b"default/kubernetes")) && analysis.is_starting(stream));
         let moment = voice.latest.map(Moment::at);
+        if let (Some(sign @ (Fact::FirstBoot | Fact::Service(b"default/kubernetes"))), Some(time)) =
+            (&fact, record.time)
+            && analysis
+                .process(stream)
+                .is_none_or(|it| it.ready_at.is_none_or(|ready| time - ready < Duration::minutes(1)))
+        {
+            let is_known = analysis.process(stream).is_some_and(|process| process.first_boot);
+            file.first_boots += usize::from(boots.is_another(*sign == Fact::FirstBoot, time) && !is_known);
+        }
         analysis.record(stream, moment, fact.as_ref());
 
         if matches!(fact, None | Some(Fact::Slow(_)))

@@ -99,7 +99,9 @@ impl Analysis {
         let counts = |process: &&Process| {
             let waiting_since = process.started_at.filter(|_| process.serving_at.is_none() && process.exit.is_none());
             let waited = waiting_since.zip(process.etcd_error.as_ref()).map(|(start, error)| error.time - start);
-            self.saved || waited.is_none_or(|waited| waited >= START_UP_WAIT)
+            // A replica that is being replaced loses its etcd member first.
+            let has_left = self.status.checkpoint.streams.iter().any(|stream| stream.pod == process.pod && stream.gone);
+            self.saved || !has_left && !self.is_joining(process) && waited.is_none_or(|waited| waited >= START_UP_WAIT)
         };
         let errors = self.status.api_servers.iter().filter(counts).filter_map(|process| process.etcd_error.as_ref());
         errors.max_by_key(|error| error.seen_at)

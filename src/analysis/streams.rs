@@ -27,9 +27,20 @@ impl Analysis {
 
     /// Lines after the stream's cursor may be missing.
     pub fn gap(&mut self, id: StreamId) {
-        let stream = self.stream(id);
-        let Some(cursor) = stream.cursor else { return };
-        let gap = Gap { pod: stream.pod.clone(), after: cursor.time };
+        if let Some(cursor) = self.stream(id).cursor {
+            self.gap_after(id, cursor.time);
+        }
+    }
+
+    /// A new container's log has been read, which followed the line at `after`. Without its start, it was rotated.
+    pub fn check_container_start(&mut self, id: StreamId, after: Time) {
+        if self.process(id).is_some_and(|process| process.started_at.is_none() && process.exit.is_none()) {
+            self.gap_after(id, after);
+        }
+    }
+
+    fn gap_after(&mut self, id: StreamId, after: Time) {
+        let gap = Gap { pod: self.stream(id).pod.clone(), after };
         if !self.status.gaps.contains(&gap) {
             self.status.gaps.push(gap);
         }
@@ -50,9 +61,15 @@ impl Analysis {
         if !std::mem::replace(&mut self.stream(id).gone, true) && !read_to_end && !self.has_exited(id) {
             self.gap(id);
         }
-        if let Some(termination) = &mut self.stream(id).termination {
-            termination.crash_looping = false;
-        }
+        self.stream(id).termination.iter_mut().for_each(|termination| termination.crash_looping = false);
+    }
+
+    /// The pod is listed. Whether the kubelet is backing off from it is told anew each time.
+    pub fn pod_listed(&mut self, pod: &str) {
+        let id = self.stream_of(pod);
+        let stream = self.stream(id);
+        stream.gone = false;
+        stream.termination.iter_mut().for_each(|termination| termination.crash_looping = false);
     }
 
     /// The stream goes on in another file: a new container's, or one that may be either that or a rotation.

@@ -2,7 +2,7 @@
 
 use super::clock::Clock;
 use super::conditions::Verdict;
-use super::{Analysis, Sight, addons};
+use super::{Analysis, Sight, StreamId, addons};
 use crate::api::MilestoneName::{self, APIReady, ClusterCreated, ControllersActive, NetworkReady, Serving, Started};
 use crate::api::{Arrival, Duration, Milestone, Phase, PhaseName, Process, Source, Time, limits, text};
 use crate::facts::Nodes;
@@ -52,6 +52,14 @@ impl Analysis {
 
     pub(super) fn propose_from_log(&mut self, name: &MilestoneName, time: Time) {
         self.propose(Milestone { name: name.clone(), time, source: Source::Log });
+    }
+
+    /// Every process adds the evaluators again, so a later one is believed only near the cluster's birth.
+    pub(super) fn reached_in_log(&mut self, stream: StreamId, name: &MilestoneName, time: Time) {
+        let is_first_boot = self.process(stream).is_some_and(|process| process.first_boot);
+        if is_first_boot || self.birth().is_none() || self.is_near_birth(time) {
+            self.propose_from_log(name, time);
+        }
     }
 
     pub(super) fn propose_from_api(&mut self, name: &MilestoneName, time: Time) {

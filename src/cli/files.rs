@@ -1,5 +1,6 @@
 //! Paths to a report: finds the logs, puts them in order, and reads them.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::Result;
 use super::output::{self, Progress};
-use crate::analysis::{SavedLogs, Unusable};
+use crate::analysis::{Provenance, SavedLogs, Unusable};
 use crate::api::{BootstrapReport, Spec, Status, Time, limits, text};
 use crate::log::{Calendar, Input, InputError, Preview, Record, Sink, Speaker};
 use crate::render;
@@ -54,7 +55,7 @@ pub fn report(name: &str, spec: Spec, status: Status) -> BootstrapReport {
 /// File names without their endings, or whole paths if those would not tell them apart.
 pub fn short_names(paths: &[&PathBuf]) -> Vec<String> {
     let stems: Vec<String> = paths.iter().map(|path| stem(path)).collect();
-    let are_distinct = stems.iter().collect::<std::collections::BTreeSet<_>>().len() == stems.len();
+    let are_distinct = stems.iter().collect::<BTreeSet<_>>().len() == stems.len();
     if are_distinct {
         stems
     } else {
@@ -68,15 +69,26 @@ fn stem(path: &Path) -> String {
     text::clean(endings.iter().fold(&*name, |name, ending| name.strip_suffix(ending).unwrap_or(name)), limits::NAME)
 }
 
-/// The pod and the container, if the path is one that a kubelet makes: `NAMESPACE_POD_UID/CONTAINER/0.log`.
-fn pod_of(path: &Path) -> Option<(String, String)> {
-    path.file_name()?.to_str()?.split_once(".log")?.0.parse::<u32>().ok()?;
-    let container = std::path::absolute(path).ok()?.parent()?.to_owned();
-    let name = |folder: &Path| folder.file_name().map(|name| text::clean(name.as_encoded_bytes(), limits::NAME));
-    Some(match container.parent().and_then(name).unwrap_or_default().split('_').collect::<Vec<_>>()[..] {
-        [_, pod, _] => (pod.into(), name(&container)?),
-        _ => (name(&container)?, "kube-apiserver".into()),
-    })
+/// What a path shows if it is one that a kubelet makes: `NAMESPACE_POD_UID/CONTAINER/0.log`.
+struct ContainerLog {
+    pod: String,
+    container: String,
+    /// The folder and the restart count, which its rotations share.
+    run: (PathBuf, u32),
+}
+
+impl ContainerLog {
+    fn at(path: &Path) -> Option<Self> {
+        let restarts = path.file_name()?.to_str()?.split_once(".log")?.0.parse().ok()?;
+        let folder = std::path::absolute(path).ok()?.parent()?.to_owned();
+        let name = |folder: &Path| folder.file_name().map(|name| text::clean(name.as_encoded_bytes(), limits::NAME));
+        let (pod, container) = match folder.parent().and_then(name).unwrap_or_default().split('_').collect::<Vec<_>>()[..]
+        {
+            [_, pod, _] => (pod.into(), name(&folder)?),
+            _ => (name(&folder)?, "kube-apiserver".into()),
+        };
+        Some(Self { pod, container, run: (folder, restarts) })
+    }
 }
 
 fn files_in(path: &Path) -> Result<Vec<(PathBuf, bool)>> {
@@ -86,7 +98,7 @@ fn files_in(path: &Path) -> Result<Vec<(PathBuf, bool)>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(path).sort_by_file_name() {
         let file = entry.map_err(|error| about(path, error))?.into_path();
-        if file.is_file() && pod_of(&file).is_none_or(|(_, container)| container == "kube-apiserver") {
+        if file.is_file() && ContainerLog::at(&file).is_none_or(|log| log.container == "kube-apiserver") {
             files.push((file, false));
         }
     }
@@ -150,7 +162,7 @@ pub fn analyze(paths: &[PathBuf], spec: Spec) -> Result<BootstrapReport> {
     }
     // One file that knows its year dates the others.
     if let Some(dated) = sources.iter().find_map(|source| source.preview.dated) {
-        calendar = Calendar::near(dated);
+        calendar = Calendar::near(dated).in_zone(sources.iter().find_map(|it| it.preview.zone).unwrap_or_default());
         if sources.len() > 1 {
             sources.iter_mut().for_each(|source| source.preview = source.input.preview(&calendar));
         }
@@ -179,11 +191,16 @@ fn is_other_component(source: &Source, calendar: &Calendar, spec: &Spec) -> bool
 fn read(sources: Vec<Source>, calendar: &Calendar, reading: &mut Reading) -> Result<bool> {
     let names = short_names(&sources.iter().map(|source| &source.path).collect::<Vec<_>>());
     let (is_alone, mut first_boot, mut any) = (sources.len() == 1, None::<PathBuf>, false);
+    let mut runs = BTreeSet::new();
     for (Source { path, was_named, input, .. }, name) in sources.into_iter().zip(names) {
-        match pod_of(&path) {
-            Some((pod, _)) => reading.logs.begin_file(&pod, true),
-            None => reading.logs.begin_file(if is_alone { "" } else { &name }, false),
-        }
+        let (pod, provenance) = match ContainerLog::at(&path) {
+            Some(log) => (log.pod, Provenance::Kubelet { is_new_container: runs.insert(log.run) }),
+            None => (
+                if is_alone { String::new() } else { name },
+                if was_named { Provenance::Named } else { Provenance::Found },
+            ),
+        };
+        reading.logs.begin_file(&pod, provenance);
         input.read(calendar.clone(), reading).map_err(|error| about(&path, error))?;
         match (reading.logs.end_file(), &first_boot) {
             (Err(unusable), _) if was_named => return Err(about(&path, unusable).into()),

@@ -132,7 +132,12 @@ impl Target {
                 "Secret {name} {is_not} Cluster API's kubeconfig for a Cluster. To allow its use: kubectl -n {} label secret {name} {KUBECONFIG_LABEL}=true",
                 self.namespace
             );
-            return blocked(Reason::NotPermitted, message);
+            let may_be_owners = self.owner_unknown && name.ends_with("-kubeconfig");
+            return if may_be_owners {
+                Err(Denied::Unanswered(message))
+            } else {
+                blocked(Reason::NotPermitted, message)
+            };
         }
         let lacks_key = || format!("Secret {name} has no key {key}. Set spec.kubeconfigSecretRef.key.");
         secret.data.remove(key).ok_or_else(|| Denied::Blocked(Reason::KubeconfigInvalid, lacks_key()))

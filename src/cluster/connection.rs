@@ -13,6 +13,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tower::{BoxError, ServiceBuilder};
 
@@ -21,6 +22,11 @@ use crate::api::Time;
 
 pub const DEADLINE: Duration = Duration::from_secs(10);
 const LARGEST_REPLY: usize = 8 * 1024 * 1024;
+/// Each object or array takes far more memory than its two bytes. A page of 100 Nodes has about 30,000.
+const MOST_CONTAINERS: usize = 100_000;
+/// Only a few replies in the whole fleet may grow beyond this at a time.
+const LARGE_REPLY: usize = 1024 * 1024;
+static LARGE_REPLIES: Semaphore = Semaphore::const_new(4);
 const MOST_PAGES: usize = 20;
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -185,17 +191,23 @@ impl Reply {
     }
 
     pub async fn json<T: DeserializeOwned>(mut self) -> Result<T, Fault> {
-        let mut body = Vec::new();
+        let (mut body, mut place) = (Vec::new(), None);
         let read = async {
             while let Some(chunk) = self.chunk().await? {
                 if body.len() + chunk.len() > LARGEST_REPLY {
                     return Err(Fault::TooLarge);
+                }
+                if body.len() > LARGE_REPLY && place.is_none() {
+                    place = LARGE_REPLIES.acquire().await.ok();
                 }
                 body.extend_from_slice(&chunk);
             }
             Ok(())
         };
         timeout(DEADLINE, read).await.map_err(|_| Fault::Timeout)??;
+        if memchr::memchr2_iter(b'{', b'[', &body).count() > MOST_CONTAINERS {
+            return Err(Fault::TooLarge);
+        }
         serde_json::from_slice(&body).map_err(|_| Fault::Malformed)
     }
 }

@@ -189,7 +189,16 @@ impl Follower {
         }
         let before = self.cursor();
         self.read(access, Container::Current, None, start, false).await?;
-        Ok(if self.cursor() == before { Resume::Later } else { Resume::AtCursor })
+        if self.cursor() == before {
+            return Ok(Resume::Later);
+        }
+        if let Some(before) = before.filter(|_| previous.started) {
+            self.shared.update(|state| {
+                let stream = state.analysis.stream_of(&self.pod.name);
+                state.analysis.check_container_start(stream, before.time);
+            });
+        }
+        Ok(Resume::AtCursor)
     }
 
     /// Counts a doubt, and tells whether it is too early to act in spite of it.

@@ -42,6 +42,8 @@ pub struct Health {
     pub(super) replicas: BTreeMap<String, Replica>,
     /// Whether a survey has run to its end.
     pub(super) surveyed: bool,
+    /// Whether the last round's questions about objects are still open.
+    pub(super) objects_unanswered: bool,
     /// Whether a scrape has been taken in.
     pub(super) scraped: bool,
     /// Whether the first look is over.
@@ -97,6 +99,18 @@ impl Health {
         probe.note(result, probe.grace(grace));
     }
 
+    /// A cluster that is back from an outage gets a first look again, or its silence would be taken for calm.
+    pub(super) fn note_api(&mut self, result: &Result<(), Fault>) {
+        let now = Time::now();
+        if result.is_ok() && self.api.fault(now).is_some() {
+            (self.settled, self.surveyed, self.started) = (false, false, now);
+            let logs = self.replicas.values_mut().map(|replica| &mut replica.log);
+            let probes = logs.chain([&mut self.nodes, &mut self.metrics]);
+            probes.filter(|probe| **probe != Probe::Working).for_each(|probe| *probe = Probe::Pending);
+        }
+        self.note(|health| &mut health.api, result);
+    }
+
     pub(super) fn note_log<T>(&mut self, pod: &str, result: &Result<T, Fault>) {
         // A replica that joins takes a moment to start its container.
         let is_joining = self.replicas.values().any(|replica| replica.log == Probe::Working) && self.settled;
@@ -115,12 +129,17 @@ impl Health {
     }
 
     /// Whether the first look at the cluster is over. Until then nothing is judged.
-    pub fn is_settled(&mut self, now: Time) -> bool {
+    pub(super) fn is_settled(&mut self, now: Time) -> bool {
         let has_log = self.replicas.values().any(|replica| replica.log == Probe::Working);
         let needs_no_scrape = has_log || self.metrics != Probe::Pending || self.api.fault(now).is_some();
         let looked = self.surveyed && self.backlogs_read() && needs_no_scrape;
         self.settled |= looked || self.blocked.is_some() || now - self.started >= FIRST_LOOK;
         self.settled
+    }
+
+    /// Whether it is known how much can be seen.
+    pub fn is_decided(&mut self, now: Time) -> bool {
+        self.sight(now).0.reason != Reason::Connecting
     }
 
     /// Whether the cluster's API answers, so that questions to it are worth waiting for.
@@ -156,7 +175,7 @@ impl Health {
             message,
             metrics: api_works && self.metrics.fault(now).is_none(),
             nodes: api_works && self.nodes != Probe::Pending && self.nodes.fault(now).is_none(),
-            caught_up: self.surveyed && logs.clone().all(decided),
+            caught_up: self.surveyed && !self.objects_unanswered && logs.clone().all(decided),
             provisioning: self.provisioning,
         };
         (sight, changes_at)

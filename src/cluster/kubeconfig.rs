@@ -20,6 +20,8 @@ const REFUSED_IN_USER: [&str; 11] = [
 pub enum Invalid {
     #[error("it is not a kubeconfig in YAML or JSON")]
     Syntax,
+    #[error("it is over 256 KiB, deeply nested, or built from YAML aliases")]
+    Bulky,
     #[error("it lacks {0}")]
     Missing(&'static str),
     #[error("it sets {0}, and only a server, an inline CA, and an inline token or client certificate are accepted")]
@@ -41,7 +43,16 @@ pub async fn safe_config(encoded: &str) -> Result<Config, Invalid> {
     Ok(config)
 }
 
+/// Whether parsing it could take far more memory or time than its size suggests.
+fn is_bulky(text: &[u8]) -> bool {
+    let count = |bytes: &[u8]| text.iter().filter(|byte| bytes.contains(byte)).count();
+    text.len() > 256 * 1024 || count(b"[{") > 1000 || count(b"&") > 0 && count(b"*") > 4
+}
+
 fn safe_parts(text: &[u8]) -> Result<Value, Invalid> {
+    if is_bulky(text) {
+        return Err(Invalid::Bulky);
+    }
     let document = serde_yaml::from_slice::<Value>(text).ok().filter(Value::is_object).ok_or(Invalid::Syntax)?;
     let named = |list: &str, name: &Value| match document[list].as_array()?.as_slice() {
         [only] if !is_set(name) => Some(only),
@@ -98,6 +109,13 @@ mod tests {
         }
         for field in REFUSED_IN_CLUSTER {
             assert_eq!(parts(&format!("server: 'https://a', {field}: true"), ""), Err(Invalid::Refused(field)));
+        }
+    }
+
+    #[test]
+    fn what_would_swell_in_the_parser_is_refused() {
+        for bomb in ["a: &a [x, x]\nb: [*a, *a, *a, *a, *a]".into(), "[".repeat(2000), "a".repeat(300_000)] {
+            assert_eq!(safe_parts(bomb.as_bytes()), Err(Invalid::Bulky));
         }
     }
 

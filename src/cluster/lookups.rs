@@ -37,7 +37,9 @@ pub(super) async fn run(shared: Arc<Shared>) {
             sleep(std::time::Duration::from_millis(200)).await;
         }
         drop(access);
-        let next = Instant::now() + inquiry.interval.min(shared.surroundings.poll_interval.times(2)).std();
+        // The answers may have turned a trouble active.
+        let interval = shared.lock().analysis.inquiry(Time::now()).interval;
+        let next = Instant::now() + interval.min(shared.surroundings.poll_interval.times(2)).std();
         while !shared.lock().analysis.awaits_lookup() && timeout_at(next, shared.look_up_now.notified()).await.is_ok() {
         }
     }

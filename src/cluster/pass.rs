@@ -62,6 +62,8 @@ pub struct Pass<'a> {
     extractor: Extractor,
     /// The last line taken, which is ahead of the stored cursor while an entry is open.
     position: Option<Cursor>,
+    /// The pod's first read. Its skew is today's, which already includes any step in the backlog.
+    is_first: bool,
     matched: u32,
     unstamped_bytes: usize,
     pub started: bool,
@@ -81,6 +83,7 @@ impl<'a> Pass<'a> {
             assembler: Assembler::new(Calendar::near(Time::now())),
             extractor: Extractor::default(),
             position: None,
+            is_first: false,
             matched: 0,
             unstamped_bytes: 0,
             started: false,
@@ -127,7 +130,9 @@ impl<'a> Pass<'a> {
         let skew = &mut state.analysis.stream(stream).skew;
         match before.filter(|&before| mark < mark_of(before)) {
             Some(_) if self.live => return Err(Stop::WentBack),
-            Some(before) if before.time - mark.0 > NOTICEABLE_SKEW => *skew = *skew + (before.time - mark.0),
+            Some(before) if !self.is_first && before.time - mark.0 > NOTICEABLE_SKEW => {
+                *skew = *skew + (before.time - mark.0)
+            }
             _ if self.live && (now - mark.0 - *skew).abs() > NOTICEABLE_SKEW => {
                 *skew = (now - mark.0).rounded(NOTICEABLE_SKEW)
             }
@@ -175,7 +180,7 @@ impl<'a> Pass<'a> {
         let skew = state.analysis.skew();
         let stream = state.analysis.stream(stream);
         if stream.cursor.is_none() {
-            stream.skew = skew;
+            (stream.skew, self.is_first) = (skew, true);
         }
         (self.started, self.position) = (true, stream.cursor);
         Ok(true)

@@ -102,12 +102,6 @@ impl Survey {
             other => Err(other),
         });
         let was_down = matches!(self.shared.lock().health.api, Probe::Failing { .. });
-        self.shared.access.send_if_modified(|published| {
-            let is_new = !published.as_ref().is_some_and(|published| Arc::ptr_eq(published, &access));
-            *published = Some(Arc::clone(&access));
-            // Followers that are backing off try again at once.
-            is_new || was_down && api.is_ok()
-        });
         let pods = match api {
             Err(fault) if !access.is_hosted => Err(fault),
             _ => pods::find(&access, &mut self.location).await,
@@ -118,9 +112,15 @@ impl Survey {
         let shared = Arc::clone(&self.shared);
         shared.update(|state| {
             state.health.unblock();
-            state.health.note(|health| &mut health.api, &api);
+            state.health.note_api(&api);
             state.health.note(|health| &mut health.pods, &pods);
             pods.iter().for_each(|pods| self.follow(state, pods));
+        });
+        shared.access.send_if_modified(|published| {
+            let is_new = !published.as_ref().is_some_and(|published| Arc::ptr_eq(published, &access));
+            *published = Some(Arc::clone(&access));
+            // Followers that are backing off try again at once.
+            is_new || was_down && api.is_ok()
         });
         let interval = match api {
             Ok(()) => Some(self.read_objects(&access, refresh).await),
@@ -175,8 +175,7 @@ impl Survey {
                 state.health.replicas.insert(pod.name.clone(), Default::default());
                 self.followers.spawn(follow::run(Arc::clone(&self.shared), pod.clone()));
             }
-            let stream = state.analysis.stream_of(&pod.name);
-            state.analysis.stream(stream).gone = false;
+            state.analysis.pod_listed(&pod.name);
             let started = pod.started_at.map(|time| Observation::Reached(MilestoneName::Started, time));
             let ended = pod
                 .termination
@@ -205,15 +204,16 @@ impl Survey {
         };
         let wants_addons = awaited.addons;
         awaited.addons &= Instant::now() >= self.addons_at;
-        if awaited.addons {
+        let answered = objects::read(shared, &access.cluster, &awaited, refresh).await;
+        if awaited.addons && answered {
             self.addons_at = Instant::now() + shared.surroundings.interval(1, 8);
         }
-        objects::read(shared, &access.cluster, &awaited, refresh).await;
+
         shared.surroundings.interval(
             1,
             match () {
                 () if awaits_mirror || awaited.urgently && !is_late => 60,
-                () if awaited.urgently => 6,
+                () if awaited.urgently || !answered => 6,
                 () if wants_addons && shared.lock().analysis.status().timeline.born_at.is_some() => 4,
                 () => 1,
             },

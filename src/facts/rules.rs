@@ -101,7 +101,10 @@ impl Extractor {
             Origin::Fatal => return fatal(record.message.unescaped(scratch)),
             Origin::Bare => {
                 let message = record.message.bytes.trim_ascii_end();
-                return Some(Fact::Exit { reason: exit::reason_of(message), message, bare: true });
+                let reason = exit::reason_of(message);
+                // kubectl's own errors start so too, and end up in the file that it was writing.
+                let is_vague = message.starts_with(b"error: ") && reason == ExitReason::Fatal;
+                return (!is_vague).then_some(Fact::Exit { reason, message, bare: true });
             }
         }
         let message = record.message.bytes;
@@ -249,7 +252,9 @@ fn unexpected_error(text: &[u8]) -> Option<Fact<'_>> {
     if error.starts_with(CONVERSION.needle()) {
         return conversion(error);
     }
-    etcd_failure(error).filter(|_| is_from_etcd(error))
+    // Tunnels and KMS plugins speak gRPC too, and their errors end up in the same line.
+    let names_etcd = ["etcdserver: ", ":2379", "kine.sock"].iter().any(|name| contains(error, name));
+    etcd_failure(error).filter(|_| is_from_etcd(error) && names_etcd)
 }
 
 fn is_from_etcd(error: &[u8]) -> bool {
@@ -319,6 +324,7 @@ mod tests {
             "handler.go:1] Adding GroupVersion  v1 to ResourceManager",
             "handler.go:1] Adding GroupVersion networking.k8s.io v1 to ResourceManager",
             "controllermanager.go:1] Version: v1.25.0",
+            "status.go:1] apiserver received an error that is not an metav1.Status: &status.Error{s:(*status.Status)(0xc0)}: rpc error: code = Unavailable desc = No agent available",
             "lease.go:1] Resetting endpoints for master service \"kubernetes\" to []",
             "watcher.go:1] watch chan error: etcdserver: mvcc: required revision has been compacted",
             "status.go:1] apiserver received an error that is not an metav1.Status: context.deadlineExceededError{}: context deadline exceeded",

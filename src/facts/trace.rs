@@ -48,12 +48,19 @@ impl Trace {
         let total = std::str::from_utf8(split_once(&steps[TOTAL.needle().len()..], b")")?.0).ok()?;
         let total: Duration = total.parse().ok().filter(|&total| (Duration::ZERO..Duration::HOUR).contains(&total))?;
         Some(match name {
-            b"Get" | b"List" => Self::Read(total),
+            b"Get" | b"List" if writing(steps).is_none_or(|writing| writing.times(2) < total) => Self::Read(total),
             _ if name.starts_with(b"List") && name.ends_with(b"etcd3") => Self::Read(total),
             _ if ETCD_STEP.find(entry).is_some() => Self::Etcd(total),
             _ => Self::Other(total),
         })
     }
+}
+
+/// The time spent sending a list, which is down to its size and its reader, not to etcd.
+fn writing(steps: &[u8]) -> Option<Duration> {
+    let step = split_once(steps, b"Writing http response done\"")?.1;
+    let mut words = step.split(u8::is_ascii_whitespace).take(3);
+    words.find_map(|word| std::str::from_utf8(word).ok()?.parse().ok())
 }
 
 /// Goes by position, since an object may well be named `log` or `proxy`.
@@ -86,5 +93,13 @@ mod tests {
         assert_eq!(trace("Update", "/x", r#"["GuaranteedUpdate etcd3" 599ms]"#), Trace::Etcd(total));
         assert_eq!(trace("Update", "/x", r#"["GuaranteedUpdate etcd3" ["Call mutating webhook" ]]"#), Trace::Webhook);
         assert_eq!(trace("Update", "/x", ""), Trace::Other(total));
+        assert_eq!(
+            trace("List", "/x", r#"---"Writing http response done" count:9 590ms (15:04:05.6)"#),
+            Trace::Other(total)
+        );
+        assert_eq!(
+            trace("List", "/x", r#"---"Writing http response done" count:9 12ms (15:04:05.6)"#),
+            Trace::Read(total)
+        );
     }
 }

@@ -54,8 +54,12 @@ impl Calendar {
         self.latest_minute.is_some()
     }
 
-    pub(super) fn is_stamped(&self) -> bool {
-        self.stamped
+    pub fn in_zone(self, zone: Duration) -> Self {
+        Self { zone, ..self }
+    }
+
+    pub(super) fn stamped_zone(&self) -> Option<Duration> {
+        self.stamped.then_some(self.zone)
     }
 
     /// `minute` is `mmdd hh:mm`.

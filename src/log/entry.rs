@@ -33,6 +33,8 @@ enum Syntax {
     Trace,
     /// `key=<`, indented lines, and ` >`.
     Block,
+    /// gRPC's `failed to connect to {`, the address over several lines, and `}. Err: ...`.
+    Address,
 }
 
 #[derive(Debug)]
@@ -92,6 +94,7 @@ impl Assembler {
         let syntax = match body {
             [b'T', b'r', b'a', b'c', b'e', b'[', ..] if !body.ends_with(b"END") => Syntax::Trace,
             [b'"', .., b'=', b'<'] => Syntax::Block,
+            [.., b'{'] if body.ends_with(b"failed to connect to {") => Syntax::Address,
             _ => {
                 emit(&Record::from_text(time, origin, header.file, body));
                 return Fed::Whole;
@@ -149,6 +152,7 @@ impl Assembler {
         let ends = match open.syntax {
             Syntax::Trace => line.ends_with(b"] END"),
             Syntax::Block => (line.starts_with(b" >") || line.starts_with(b">")) && !line.ends_with(b"=<"),
+            Syntax::Address => line.starts_with(b"}"),
         };
         if !ends && open.lines < ENTRY_LINES {
             return Fed::Continues;

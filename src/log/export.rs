@@ -15,8 +15,15 @@ pub enum Document {
 /// An object that holds the entries.
 #[derive(Deserialize)]
 struct Batch<'a> {
-    #[serde(borrow, alias = "entries", alias = "records", alias = "value")]
+    #[serde(borrow, alias = "entries", alias = "records", alias = "value", alias = "results")]
     events: Vec<&'a RawValue>,
+}
+
+/// CloudWatch Logs Insights gives each entry as a list of these.
+#[derive(Deserialize)]
+struct Cell {
+    field: String,
+    value: String,
 }
 
 impl Document {
@@ -24,7 +31,8 @@ impl Document {
         let head = head.trim_ascii_start();
         let first_line = head.split(|&byte| byte == b'\n').next()?.trim_ascii_end();
         let is_array = head.strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"));
-        if is_array || first_line == b"{" || head.starts_with(b"{\"events\"") || head.starts_with(b"{\"records\"") {
+        let is_batch = ["{\"events\"", "{\"records\"", "{\"results\""].iter().any(|it| head.starts_with(it.as_bytes()));
+        if is_array || is_batch || first_line == b"{" {
             return Some(Self::Json);
         }
         let mut columns = std::str::from_utf8(first_line).ok().filter(|line| line.contains(','))?.split(',');
@@ -50,7 +58,12 @@ fn json_to_lines(document: &[u8], lines: &mut Vec<u8>) -> serde_json::Result<()>
             serde_json::from_str(value.get()).map_or(vec![value], |batch: Batch<'_>| batch.events)
         };
         for entry in entries {
-            lines.extend(entry.get().bytes().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+            if let Ok(cells) = serde_json::from_str::<Vec<Cell>>(entry.get()) {
+                let members = cells.into_iter().map(|cell| (cell.field, cell.value));
+                lines.extend(members.collect::<serde_json::Value>().to_string().bytes());
+            } else {
+                lines.extend(entry.get().bytes().filter(|byte| !matches!(byte, b'\n' | b'\r')));
+            }
             lines.push(b'\n');
         }
     }

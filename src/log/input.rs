@@ -12,9 +12,9 @@ use super::calendar::Calendar;
 use super::export::{self, Document};
 use super::header::Header;
 use super::joined;
-use super::record::Record;
+use super::record::{Origin, Record};
 use super::saved::{SavedLog, Sink, Speaker};
-use crate::api::Time;
+use crate::api::{Duration, Time};
 
 const MIB: usize = 1024 * 1024;
 /// Small enough to stay in the processor's cache between the read and the search.
@@ -55,6 +55,8 @@ pub enum InputError {
 pub struct Preview {
     /// A time whose year is not a guess.
     pub dated: Option<Time>,
+    /// What to add to klog's times to get UTC, if a wrapper shows it.
+    pub zone: Option<Duration>,
     /// The first record that has a time.
     pub first: Option<Time>,
     /// That record's source file.
@@ -69,6 +71,7 @@ impl Sink for Preview {
         let Some(time) = record.time else { return };
         if self.first.is_none() {
             (self.first, self.first_file) = (Some(time), record.file.to_vec());
+            self.dated = Some(time).filter(|_| record.origin == Origin::EtcdClient);
         }
         let before = self.latest.replace(time).unwrap_or(time);
         self.forwards += usize::from(time > before);
@@ -135,8 +138,8 @@ impl Input {
         Ok(self.preview(calendar))
     }
 
-    /// Reads the start alone, and tells whether a wrapper gave its year.
-    pub fn sample(&self, calendar: &Calendar, sink: &mut impl Sink) -> bool {
+    /// Reads the start alone, and returns the zone that a wrapper showed in it.
+    pub fn sample(&self, calendar: &Calendar, sink: &mut impl Sink) -> Option<Duration> {
         let mut log = SavedLog::new(calendar.clone(), sink);
         log.feed(&self.head[..self.head.len().min(PREVIEW)]);
         log.finish()
@@ -144,8 +147,8 @@ impl Input {
 
     pub fn preview(&self, calendar: &Calendar) -> Preview {
         let mut preview = Preview::default();
-        let stamped = self.sample(calendar, &mut preview);
-        preview.dated = preview.first.filter(|_| stamped).or_else(|| date_in_trace(&self.head));
+        preview.zone = self.sample(calendar, &mut preview);
+        preview.dated = preview.zone.and(preview.first).or(preview.dated).or_else(|| date_in_trace(&self.head));
         preview
     }
 

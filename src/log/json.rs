@@ -34,11 +34,7 @@ pub struct Members<'a> {
 impl<'a> Members<'a> {
     /// The object that `line` starts with, and what follows it.
     pub fn parse(line: &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let text = match std::str::from_utf8(line) {
-            Ok(text) => text,
-            Err(_) => line.utf8_chunks().next()?.valid(),
-        };
-        let mut objects = serde_json::Deserializer::from_str(text).into_iter();
+        let mut objects = serde_json::Deserializer::from_slice(line).into_iter();
         let members = objects.next()?.ok()?;
         Some((members, &line[objects.byte_offset()..]))
     }

@@ -48,7 +48,10 @@ mod tests {
         for size in 1..20 {
             let (mut lines, mut seen) = (Lines::new(4), Vec::new());
             for chunk in b"ab\n\nabcdefg\nabcd\ncut".chunks(size) {
-                let keep = |line: &[u8], cut| Ok::<_, ()>(seen.push((String::from_utf8_lossy(line).into_owned(), cut)));
+                let keep = |line: &[u8], cut| {
+                    seen.push((String::from_utf8_lossy(line).into_owned(), cut));
+                    Ok::<_, ()>(())
+                };
                 lines.feed(chunk, keep).unwrap();
             }
             let expected = [("ab", false), ("", false), ("abcd", true), ("abcd", false)];

@@ -1,6 +1,6 @@
 //! A saved log's lines to records: takes off wrappers, and keeps the pods and hosts in it apart.
 
-use memchr::memchr;
+use memchr::{memchr, memrchr};
 
 use super::calendar::{Calendar, Stamp};
 use super::entry::{Assembler, ENTRY_LIMIT};
@@ -9,7 +9,7 @@ use super::joined;
 use super::json::Members;
 use super::record::{Record, value};
 use super::wrapper::{Author, Wrapping, peel};
-use crate::api::{limits, text};
+use crate::api::{Duration, limits, text};
 
 /// Pods, hosts and units in one file. Lines of any more are read as those of the last.
 const MOST_VOICES: usize = 256;
@@ -73,21 +73,25 @@ impl<'s, S: Sink> SavedLog<'s, S> {
         }
     }
 
-    /// Passes on what is still open, and tells whether any time had its year from a wrapper.
-    pub fn finish(mut self) -> bool {
+    /// Passes on what is still open, and returns the log's zone if a wrapper has shown it and the year.
+    pub fn finish(mut self) -> Option<Duration> {
         for index in 0..self.voices.len() {
             let cut = std::mem::take(&mut self.voices[index].partial);
             self.content(index, &cut, &[], Stamp::None);
             let Voice { assembler, speaker, .. } = &mut self.voices[index];
             assembler.flush(&mut |record| self.sink.record(speaker, record));
         }
-        self.voices.iter().any(|voice| voice.assembler.calendar.is_stamped())
+        self.voices.iter().find_map(|voice| voice.assembler.calendar.stamped_zone())
     }
 
     fn line<'a>(&mut self, line: &'a [u8], outer: Wrapping<'a>, depth: u8) {
         let mut rest = line.strip_suffix(b"\r").unwrap_or(line);
         // `cat` leaves the byte order marks of later files in the middle.
         rest = rest.strip_prefix("\u{feff}".as_bytes()).unwrap_or(rest);
+        // `aws logs --output text` puts the time in a column after the line.
+        if rest.starts_with(b"EVENTS\t") {
+            rest = &rest[..memrchr(b'\t', rest).unwrap_or(rest.len())];
+        }
         let mut joined = false;
         while let Some(next) = self.record(rest, outer, depth, joined) {
             (rest, joined) = (next, true);

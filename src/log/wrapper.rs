@@ -1,6 +1,6 @@
 //! What runtimes, kubectl, stern, syslog and the like put in front of a line.
 
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr_iter, memmem};
 
 use super::calendar::Stamp;
 use super::entry::BARE_STARTS;
@@ -18,7 +18,7 @@ const NEIGHBOURS: &[&str] = &[
     "cert-syncer",
     "check-endpoints",
     "containerd",
-    "controller",
+    "controller-manager",
     "coredns",
     "etcd",
     "healthcheck",
@@ -33,6 +33,9 @@ const NEIGHBOURS: &[&str] = &[
     "scheduler",
     "systemd",
 ];
+
+/// Programs that are named after kube-apiserver.
+const SIDECARS: &[&str] = &["audit", "cert-", "check-endpoints", "readyz", "healthcheck", "apiserver-operator"];
 
 /// Programs that have kube-apiserver inside them.
 const HOSTS: &[&str] = &["apiserver", "k3s", "k0s", "rke2", "kubelite", "microshift"];
@@ -61,10 +64,10 @@ impl Author {
     pub fn of(unit: &[u8]) -> Self {
         let unit = String::from_utf8_lossy(unit);
         let names = |programs: &[&str]| programs.iter().any(|program| unit.contains(program));
-        // A pod's name goes on with its node's, which may be anything.
-        let pod = unit.starts_with("kube-apiserver-") && !names(&["audit", "cert-", "check-endpoints", "readyz"]);
+        // The name may go on with a node's, which may be anything.
+        let own = names(&["kube-apiserver"]) && !names(SIDECARS);
         match () {
-            () if unit.is_empty() || pod || unit.starts_with("k0s") => Self::ApiServer,
+            () if unit.is_empty() || own || unit.starts_with("k0s") => Self::ApiServer,
             () if names(NEIGHBOURS) => Self::Neighbour,
             () if names(HOSTS) => Self::ApiServer,
             () => Self::Unsure,
@@ -98,7 +101,7 @@ pub fn peel<'a>(line: &'a [u8], outer: Wrapping<'a>) -> (Wrapping<'a>, &'a [u8])
             break;
         }
         let end = rest.iter().take(512).position(|byte| matches!(byte, b' ' | b'\t')).unwrap_or(rest.len());
-        let word = &rest[..end];
+        let (word, from_word) = (&rest[..end], rest);
         rest = rest.get(end + 1..).unwrap_or_default();
         match word {
             b"stderr" | b"stdout" if let [flag @ (b'F' | b'P'), after @ ..] = rest => {
@@ -119,6 +122,11 @@ pub fn peel<'a>(line: &'a [u8], outer: Wrapping<'a>) -> (Wrapping<'a>, &'a [u8])
             // talosctl's node address.
             [b'0'..=b'9', address @ .., b':'] if address.iter().filter(|&&byte| byte == b'.').count() == 3 => {
                 wrapping.place = &word[..end - 1];
+            }
+            // grep's `FILE:` or `FILE:LINE:`, with no space after it.
+            _ if let Some(colon) = memchr_iter(b':', word).find(|&at| starts_content(&from_word[at + 1..])) => {
+                let file = word.split(|&byte| byte == b':').next().filter(|it| !it.iter().all(u8::is_ascii_digit));
+                return (Wrapping { place: file.unwrap_or(wrapping.place), ..wrapping }, &from_word[colon + 1..]);
             }
             _ => {
                 // Words that begin with a digit are times and line numbers, or else hosts.
@@ -157,6 +165,7 @@ mod tests {
             ("kube-apiserver-a kube-apiserver 2027-01-02T15:04:05Z ", "kube-apiserver-a", "kube-apiserver"),
             ("Mar  9 14:09:02 cp-1 k3s[7]: ", "cp-1", "k3s"),
             ("2027-01-02T15:04:05+01:00 cp-1 kube-apiserver: ", "cp-1", "kube-apiserver"),
+            ("controller-1 k8s_kube-apiserver_controller-1[7]: ", "controller-1", "k8s_kube-apiserver_controller-1"),
             ("192.0.2.1: 2027-01-02T15:04:05Z stderr F ", "192.0.2.1", ""),
         ] {
             for content in ["I0102 15:04:05.000000 1 a.go:1] x", "Error: x", "\tin a block", " > logger=x"] {

@@ -77,7 +77,7 @@ pub async fn send(context: &Context, key: &Key, uid: &str, cluster_id: &str, not
             reporting_instance: Some(context.settings.identity.clone()),
             ..Event::default()
         };
-        let _place = context.writes.acquire().await;
+        let _place = context.event_writes.acquire().await;
         match in_time(events.create(&PostParams::default(), &event)).await {
             Ok(_) => context.metrics.count_event("sent"),
             Err(error) if status_code(&error) == Some(409) => {}

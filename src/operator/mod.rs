@@ -83,6 +83,8 @@ struct Context {
     surroundings: Arc<Surroundings>,
     metrics: Arc<Metrics>,
     writes: Semaphore,
+    /// Apart from `writes`, so that slow Events hold up no status.
+    event_writes: Semaphore,
 }
 
 /// Runs until SIGTERM or SIGINT.
@@ -100,7 +102,8 @@ pub async fn run(config: Config, mut settings: Settings) -> Result<(), StartErro
     if let Some(address) = settings.listen {
         server::start(address, Arc::clone(&metrics)).await.map_err(|error| StartError::Listen(address, error))?;
     }
-    let context = Arc::new(Context { client, settings, surroundings, metrics, writes: Semaphore::new(WRITES_AT_ONCE) });
+    let (writes, event_writes) = (Semaphore::new(WRITES_AT_ONCE), Semaphore::new(WRITES_AT_ONCE / 2));
+    let context = Arc::new(Context { client, settings, surroundings, metrics, writes, event_writes });
     let (stop, mut stopping) = watch::channel(false);
     tokio::spawn(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }

@@ -82,6 +82,7 @@ pub(super) async fn run(context: Arc<Context>, store: Store, mailbox: watch::Rec
     if reporter.mailbox.borrow().end == Some(End::Deleted) {
         reporter.store.deleted();
     }
+    reporter.store.close().await;
 }
 
 impl Reporter {
@@ -171,7 +172,7 @@ impl Reporter {
     ) -> (Option<(Snapshot, Change)>, Option<Instant>) {
         let (mut state, now, stored) = (watch.state(), Time::now(), &self.store.stored);
         // What is stored stands until the backlog is read. A new report gets its conditions soon all the same.
-        if !state.health.is_settled(now) && (!stored.findings.conditions.is_empty() || began.elapsed() < SECOND) {
+        if !state.health.is_decided(now) && (!stored.findings.conditions.is_empty() || began.elapsed() < SECOND) {
             return (None, Some(Instant::now() + SECOND));
         }
         if state.health.is_answering() && state.analysis.awaits_lookup() {
@@ -195,7 +196,7 @@ impl Reporter {
         let snapshot = {
             let (mut state, now) = (watch.state(), Time::now());
             if state.replaced
-                || !state.health.is_settled(now)
+                || !state.health.is_decided(now)
                 || state.analysis.awaits_lookup() && state.health.is_answering()
             {
                 return;

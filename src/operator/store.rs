@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kube::api::{Api, ObjectMeta, PostParams};
 use kube::core::{DeserializeGuard, Request};
 use kube::{Resource, ResourceExt};
+use tokio::task::JoinSet;
 
 use super::events::{self, Budget};
 use super::{Context, complain, in_time, notes, status_code};
@@ -83,6 +84,8 @@ pub struct Store {
     /// A write that had no answer, and may have been stored all the same.
     attempted: Option<Snapshot>,
     budget: Budget,
+    /// Events on their way.
+    sending: JoinSet<()>,
 }
 
 impl Store {
@@ -97,6 +100,7 @@ impl Store {
             stored: Snapshot::of(report.status.unwrap_or_default()),
             attempted: None,
             budget: Budget::default(),
+            sending: JoinSet::new(),
             context,
         };
         store.context.metrics.fleet.publish(&store.key, &store.stored.findings);
@@ -136,7 +140,7 @@ impl Store {
             return Reread::Ours;
         }
         if self.attempted.take().is_some_and(|attempted| attempted == found) {
-            self.advance(found).await;
+            self.advance(found);
             return Reread::Ours;
         }
         self.context.metrics.fleet.publish(&self.key, &found.findings);
@@ -172,7 +176,7 @@ impl Store {
                 context.metrics.count_write("written");
                 self.remember(report.metadata.resource_version);
                 self.attempted = None;
-                self.advance(snapshot).await;
+                self.advance(snapshot);
                 Written::Yes
             }
             Err(error) if matches!(status_code(&error), Some(404 | 409)) => {
@@ -191,7 +195,7 @@ impl Store {
     }
 
     /// Tells of the step from the stored status to `new`, which is now the stored one.
-    async fn advance(&mut self, new: Snapshot) {
+    fn advance(&mut self, new: Snapshot) {
         let old = std::mem::replace(&mut self.stored, new).findings;
         let (context, new) = (&self.context, &self.stored.findings);
         context.metrics.fleet.publish(&self.key, new);
@@ -203,7 +207,17 @@ impl Store {
         context.metrics.bootstrap_advanced(&old, new, self.created);
         let now = Time::now();
         let notes = self.budget.admit(context, notes::between(&old, new, now), now);
-        events::send(context, &self.key, &self.uid, &new.cluster_id, notes).await;
+        while self.sending.try_join_next().is_some() {}
+        if !notes.is_empty() {
+            let (context, key, uid, cluster) =
+                (Arc::clone(context), self.key.clone(), self.uid.clone(), new.cluster_id.clone());
+            self.sending.spawn(async move { events::send(&context, &key, &uid, &cluster, notes).await });
+        }
+    }
+
+    /// Waits for the Events that are still on their way.
+    pub async fn close(&mut self) {
+        while self.sending.join_next().await.is_some() {}
     }
 
     pub fn deleted(&self) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::story;
-use crate::api::{Addon, Duration, MilestoneName, PhaseName, Status, Time, text};
+use crate::api::{Addon, Duration, MilestoneName, Phase, PhaseName, Status, Time, text};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,6 +60,12 @@ fn arrivals(addon: &Addon) -> impl Iterator<Item = &str> {
     addon.services.iter().chain(&addon.api_groups).map(String::as_str)
 }
 
+/// The step's name if all that arrived in it is `wanted`, or else the names of those arrivals that are.
+fn named<'a>(step: &'a Addon, mut wanted: impl FnMut(&'a str) -> bool) -> Vec<String> {
+    let names: Vec<String> = arrivals(step).filter(|name| wanted(name)).map(str::to_owned).collect();
+    if names.len() == arrivals(step).count() { vec![step.name.clone()] } else { names }
+}
+
 impl<'a> Run<'a> {
     fn of(status: &'a Status) -> Self {
         Self {
@@ -71,6 +77,11 @@ impl<'a> Run<'a> {
     /// When this run got what arrived in another run's step. Steps split and merge from run to run, so names would not do.
     fn reached(&self, step: &Addon) -> Option<Time> {
         arrivals(step).filter_map(|name| self.steps.get(name)).map(|own| own.last_seen).max()
+    }
+
+    /// Each with the milestone that it starts from.
+    fn phases(&self) -> impl Iterator<Item = (&MilestoneName, &Phase)> {
+        self.status.milestones.iter().map(|milestone| &milestone.name).zip(&self.status.phases)
     }
 
     fn furthest_milestone(&self) -> Option<&MilestoneName> {
@@ -136,13 +147,19 @@ pub fn compare(subject: (&str, &Status), others: &[(&str, &Status)]) -> Option<C
 
     let last_shared = |run: &Run<'_>| shared_steps.iter().filter_map(|step| run.reached(step)).max();
     let beyond = |run: &Run<'_>, step: &Addon| Some(step.first_seen) > last_shared(run);
-    let (further, new): (Vec<&Addon>, _) =
-        own.status.addons.iter().filter(|step| in_runs(step) == 0).partition(|step| beyond(&own, step));
-    let mut listed = BTreeSet::new();
-    let theirs = runs.iter().flat_map(|run| run.status.addons.iter().map(move |step| (run, step)));
-    let missing = theirs.filter(|(_, step)| own.reached(step).is_none() && is_usual(in_runs(step)));
-    let missing = missing.filter(|(_, step)| arrivals(step).filter(|name| listed.insert(*name)).count() > 0);
-    let (unreached, gone): (Vec<_>, Vec<_>) = missing.partition(|(run, step)| beyond(run, step));
+    let further: Vec<&Addon> =
+        own.status.addons.iter().filter(|step| in_runs(step) == 0 && beyond(&own, step)).collect();
+    let runs_having = |name: &str| runs.iter().filter(|run| run.steps.contains_key(name)).count();
+    let new_addons = own.status.addons.iter().flat_map(|step| named(step, |name| runs_having(name) == 0)).collect();
+    let (mut listed, mut gone_addons, mut unreached) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for (run, step) in runs.iter().flat_map(|run| run.status.addons.iter().map(move |step| (run, step))) {
+        let gone =
+            named(step, |name| !own.steps.contains_key(name) && is_usual(runs_having(name)) && listed.insert(name));
+        if !gone.is_empty() && own.reached(step).is_none() && beyond(run, step) {
+            unreached.push(step);
+        }
+        gone_addons.extend(gone);
+    }
 
     let usual_milestone = runs
         .iter()
@@ -153,7 +170,7 @@ pub fn compare(subject: (&str, &Status), others: &[(&str, &Status)]) -> Option<C
         (Some(own), Some(usual), ..) if own != usual => {
             Some(format!("{} got as far as {own}, {them} as far as {usual}", subject.0))
         }
-        (.., Some((_, last))) => {
+        (.., Some(last)) => {
             Some(format!("{them} went on to {}, the last {}", text::count(unreached.len(), "more add-on"), last.name))
         }
         (.., Some(last), None) => Some(format!(
@@ -164,14 +181,13 @@ pub fn compare(subject: (&str, &Status), others: &[(&str, &Status)]) -> Option<C
         )),
         _ => None,
     };
-    let phases =
-        own.status.phases.iter().filter(|phase| unequal.is_none() || phase.name != PhaseName::Addons).filter_map(
-            |phase| {
-                let others =
-                    runs.iter().filter_map(|run| run.status.phases.iter().find(|other| other.name == phase.name));
-                Difference::of(phase.name.as_str(), phase.duration, others.map(|other| other.duration))
-            },
-        );
+    let phases = own.phases().filter(|(_, phase)| unequal.is_none() || phase.name != PhaseName::Addons);
+    let phases = phases.filter_map(|(from, phase)| {
+        // Where a run lacks a milestone, its next phase covers two.
+        let others =
+            runs.iter().filter_map(|run| run.phases().find(|other| other.0 == from && other.1.name == phase.name));
+        Difference::of(phase.name.as_str(), phase.duration, others.map(|(_, other)| other.duration))
+    });
     let (own_failures, failures) = (own.failures(), runs.iter().map(Run::failures).collect::<Vec<_>>());
     let runs_with = |failure: &String| failures.iter().filter(|of_run| of_run.contains(failure)).count();
     let usual_failures: BTreeSet<String> =
@@ -183,8 +199,8 @@ pub fn compare(subject: (&str, &Status), others: &[(&str, &Status)]) -> Option<C
         unequal,
         shared,
         addons,
-        new_addons: new.iter().chain(&further).map(|step| step.name.clone()).collect(),
-        gone_addons: gone.iter().chain(&unreached).map(|(_, step)| step.name.clone()).collect(),
+        new_addons,
+        gone_addons,
         new_failures: own_failures.iter().filter(|failure| runs_with(failure) == 0).cloned().collect(),
         gone_failures: usual_failures.difference(&own_failures).cloned().collect(),
     })

@@ -51,8 +51,13 @@ async fn demo(stay: bool) -> Result<()> {
     println!("$ bootwatch show {REPORT}\n{}", lab.bootwatch(&["show", REPORT]).await?);
 
     if stay {
-        let folders = [tools::kubernetes("kubectl")?, tools::bootwatch()?].map(|program| program.with_file_name("").display().to_string());
-        println!("The lab stays up until Ctrl-C. In another terminal:\n  export KUBECONFIG={} PATH={}:$PATH", lab.path("admin").display(), folders.join(":"));
+        let folders = [tools::kubernetes("kubectl")?, tools::bootwatch()?]
+            .map(|program| program.with_file_name("").display().to_string());
+        println!(
+            "The lab stays up until Ctrl-C. In another terminal:\n  export KUBECONFIG={} PATH={}:$PATH",
+            lab.path("admin").display(),
+            folders.join(":")
+        );
         std::future::pending::<()>().await;
     }
     Ok(())

@@ -18,7 +18,11 @@ pub struct Counts([u64; 3]);
 
 impl Counts {
     pub fn of(status: &Status) -> Self {
-        Self([webhook(status, OPEN_HOOK).failed_open, webhook(status, CLOSED_HOOK).failed_closed, status.storage.slow_requests])
+        Self([
+            webhook(status, OPEN_HOOK).failed_open,
+            webhook(status, CLOSED_HOOK).failed_closed,
+            status.storage.slow_requests,
+        ])
     }
 
     pub fn covers(&self, other: &Self) -> bool {
@@ -78,7 +82,12 @@ impl State {
         match random.u32(..400) {
             // A line of over a megabyte, which is not even UTF-8.
             0 => log.write([lines::chatter(now).as_bytes(), &vec![0xff; 1_100_000]].concat()),
-            1..20 => log.write(lines::klog('W', now, "dispatcher.go:225", &format!("rejected by webhook \"a.example.com\": {forged}"))),
+            1..20 => log.write(lines::klog(
+                'W',
+                now,
+                "dispatcher.go:225",
+                &format!("rejected by webhook \"a.example.com\": {forged}"),
+            )),
             20..60 => log.write(lines::chatter(now)),
             60..100 => replica.unwritten = lines::slow_read(now).into_iter().rev().collect(),
             // Two calls with one text, one time and one stamp.
@@ -97,7 +106,8 @@ impl State {
 
 impl Flow {
     pub fn start(seed: u64) -> Self {
-        let (state, mut writer, mut random) = (Arc::<Mutex<State>>::default(), JoinSet::new(), fastrand::Rng::with_seed(seed));
+        let (state, mut writer, mut random) =
+            (Arc::<Mutex<State>>::default(), JoinSet::new(), fastrand::Rng::with_seed(seed));
         let shared = Arc::clone(&state);
         writer.spawn(async move {
             loop {
@@ -133,7 +143,12 @@ impl Flow {
     pub fn add(&self, pod: &str) -> PodLog {
         let log = PodLog::default();
         log.write(lines::start(log.now()));
-        self.state().replicas.push(Replica { pod: pod.into(), log: log.clone(), unwritten: Vec::new(), paused_at: None });
+        self.state().replicas.push(Replica {
+            pod: pod.into(),
+            log: log.clone(),
+            unwritten: Vec::new(),
+            paused_at: None,
+        });
         log
     }
 
@@ -171,9 +186,15 @@ impl Flow {
     pub fn recount(&self) {
         let mut state = self.state();
         let text: String = state.replicas.iter().map(|replica| replica.log.text()).collect();
-        let count = |start: &str| text.lines().filter(|line| line.split_once("] ").is_some_and(|it| it.1.starts_with(start))).count() as u64;
+        let count = |start: &str| {
+            text.lines().filter(|line| line.split_once("] ").is_some_and(|it| it.1.starts_with(start))).count() as u64
+        };
         let failures = |policy: &str, hook: &str| count(&format!("Failed calling webhook, failing {policy} {hook}"));
-        state.truth = Counts([failures("open", OPEN_HOOK), failures("closed", CLOSED_HOOK), text.matches("] END").count() as u64]);
+        state.truth = Counts([
+            failures("open", OPEN_HOOK),
+            failures("closed", CLOSED_HOOK),
+            text.matches("] END").count() as u64,
+        ]);
     }
 
     /// For a new cluster.

@@ -145,7 +145,14 @@ impl Run {
             Rotation => self.with_replica_read(index, || log.rotate()).await?,
             RotationLosingLines => {
                 self.flow.pause(index);
-                let last_read = self.settle().await?.checkpoint.streams.iter().find(|stream| stream.pod == pod).and_then(|it| it.cursor);
+                let last_read = self
+                    .settle()
+                    .await?
+                    .checkpoint
+                    .streams
+                    .iter()
+                    .find(|stream| stream.pod == pod)
+                    .and_then(|it| it.cursor);
                 log.set_mode(Mode::Silent);
                 log.upset(Upset::End);
                 log.write(lines::failure(log.now(), CLOSED_HOOK, true));
@@ -153,7 +160,9 @@ impl Run {
                 log.upset(Upset::End);
                 log.set_mode(Mode::Serving);
                 self.flow.resume(index);
-                let has_gap = |status: &Status| status.gaps.iter().any(|gap| gap.pod == pod && Some(gap.after) == last_read.map(|it| it.time));
+                let has_gap = |status: &Status| {
+                    status.gaps.iter().any(|gap| gap.pod == pod && Some(gap.after) == last_read.map(|it| it.time))
+                };
                 self.management.api.status_where(REPORT, PATIENCE, has_gap).await.context("no gap is reported")?;
                 self.gaps_checked += 1;
             }
@@ -168,9 +177,16 @@ impl Run {
                 self.workload.api.delete(&pod_path).await?;
                 log.upset(Upset::End);
                 pause(moment).await;
-                self.workload.add_pod(&format!("kube-system/{pod}"), json!({"component": "kube-apiserver"}), &log).await?;
+                self.workload
+                    .add_pod(&format!("kube-system/{pod}"), json!({"component": "kube-apiserver"}), &log)
+                    .await?;
             }
-            SpecEdited => drop(self.management.api.patch(&report_path(REPORT), json!({"spec": {"deadline": format!("{}m", 30 + self.serial)}})).await?),
+            SpecEdited => drop(
+                self.management
+                    .api
+                    .patch(&report_path(REPORT), json!({"spec": {"deadline": format!("{}m", 30 + self.serial)}}))
+                    .await?,
+            ),
             ReportDeleted => {
                 self.management.api.delete(&report_path(REPORT)).await?;
                 pause(moment).await;
@@ -184,7 +200,10 @@ impl Run {
                 self.workload.api.create(objects::binding(self.user, "cluster-admin")).await?;
                 let secret = objects::labelled_secret("default/workload", &self.workload.kubeconfig(self.user));
                 self.management.api.patch("/api/v1/namespaces/default/secrets/workload", secret).await?;
-                self.workload.api.delete(&format!("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{old}")).await?;
+                self.workload
+                    .api
+                    .delete(&format!("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/{old}"))
+                    .await?;
                 log.upset(Upset::End);
             }
             Upgrade => {
@@ -229,13 +248,23 @@ impl Run {
             log.write(lines::failure(log.now(), &name, true));
         });
         let is_raised = |status: &Status| webhook(status, &name).trouble.state == State::Failing;
-        self.management.api.status_where(REPORT, PATIENCE, is_raised).await.context("a live failure raised nothing").map(drop)
+        self.management
+            .api
+            .status_where(REPORT, PATIENCE, is_raised)
+            .await
+            .context("a live failure raised nothing")
+            .map(drop)
     }
 
     async fn leader(&self) -> Result<usize> {
         until(PATIENCE, async || {
-            let lease = self.management.api.get("/apis/coordination.k8s.io/v1/namespaces/default/leases/bootwatch").await?;
-            Ok(lease["spec"]["holderIdentity"].as_str().and_then(|it| it.strip_prefix("operator-")).context("nobody leads")?.parse()?)
+            let lease =
+                self.management.api.get("/apis/coordination.k8s.io/v1/namespaces/default/leases/bootwatch").await?;
+            Ok(lease["spec"]["holderIdentity"]
+                .as_str()
+                .and_then(|it| it.strip_prefix("operator-"))
+                .context("nobody leads")?
+                .parse()?)
         })
         .await
     }

@@ -36,15 +36,18 @@ pub async fn run(seed: u64, count: usize) -> Result<String> {
     let workload = Lab::start_with(Options { no_pod: true, no_crd: true, ..Options::default() });
     let (management, workload) = tokio::try_join!(Lab::start(), workload)?;
     let (flow, random) = (Flow::start(seed), fastrand::Rng::with_seed(seed));
-    let mut run = Run { management, workload, operators: Vec::new(), flow, random, user: "first", serial: 0, gaps_checked: 0 };
+    let mut run =
+        Run { management, workload, operators: Vec::new(), flow, random, user: "first", serial: 0, gaps_checked: 0 };
     run.set_up().await?;
     let mut plan: Vec<usize> = (0..FAULTS.len()).collect();
     run.random.shuffle(&mut plan);
-    let weighted: Vec<usize> = FAULTS.iter().enumerate().flat_map(|(index, (_, weight))| vec![index; *weight]).collect();
+    let weighted: Vec<usize> =
+        FAULTS.iter().enumerate().flat_map(|(index, (_, weight))| vec![index; *weight]).collect();
     plan.resize_with(count, || weighted[run.random.usize(..weighted.len())]);
     let mut injected = BTreeMap::new();
     for (number, fault) in plan.into_iter().map(|index| FAULTS[index].0).enumerate() {
-        let about = |run: &Run| format!("seed {seed}, fault {number} ({fault:?}); the operators logged:\n{}", run.recent_log());
+        let about =
+            |run: &Run| format!("seed {seed}, fault {number} ({fault:?}); the operators logged:\n{}", run.recent_log());
         run.inject(fault).await.with_context(|| about(&run))?;
         *injected.entry(format!("{fault:?}")).or_insert(0) += 1;
         pause(run.random.f64() * 0.2).await;
@@ -53,9 +56,13 @@ pub async fn run(seed: u64, count: usize) -> Result<String> {
             eprintln!("{} faults: the counts are right", number + 1);
         }
     }
-    run.finish().await.with_context(|| format!("seed {seed}, at the end; the operators logged:\n{}", run.recent_log()))?;
+    run.finish()
+        .await
+        .with_context(|| format!("seed {seed}, at the end; the operators logged:\n{}", run.recent_log()))?;
     let (written, gaps) = (run.flow.written(), run.gaps_checked);
-    Ok(format!("{count} faults with seed {seed}: {written} countable entries written, counts exact, {gaps} provoked gaps reported, no Event repeated, no condition stuck\n{injected:?}"))
+    Ok(format!(
+        "{count} faults with seed {seed}: {written} countable entries written, counts exact, {gaps} provoked gaps reported, no Event repeated, no condition stuck\n{injected:?}"
+    ))
 }
 
 impl Run {
@@ -85,7 +92,10 @@ impl Run {
         self.serial += 1;
         let name = format!("kube-apiserver-{}", self.serial);
         let log = self.flow.add(&name);
-        self.workload.add_pod(&format!("kube-system/{name}"), json!({"component": "kube-apiserver"}), &log).await.map(drop)
+        self.workload
+            .add_pod(&format!("kube-system/{name}"), json!({"component": "kube-apiserver"}), &log)
+            .await
+            .map(drop)
     }
 
     async fn create_report(&self) -> Result<()> {
@@ -94,7 +104,12 @@ impl Run {
     }
 
     fn operator(&self, index: usize) -> Result<Operator> {
-        let args = ["--poll-interval=3s", "--self-report=false", "--leader-election=bootwatch", &format!("--identity=operator-{index}")];
+        let args = [
+            "--poll-interval=3s",
+            "--self-report=false",
+            "--leader-election=bootwatch",
+            &format!("--identity=operator-{index}"),
+        ];
         Operator::start_as(&self.management.path("first"), &args)
     }
 
@@ -109,9 +124,18 @@ impl Run {
         let uid = self.workload.api.get("/api/v1/namespaces/kube-system").await?["metadata"]["uid"].take();
         let has_all = |status: &Status| {
             let cursor = |pod: &str| status.checkpoint.streams.iter().find(|stream| stream.pod == pod)?.cursor;
-            uid == status.cluster_id && Counts::of(status).covers(&least) && marks.iter().all(|(pod, paused_at)| paused_at.is_none_or(|at| cursor(pod).is_some_and(|it| it.time == at)))
+            uid == status.cluster_id
+                && Counts::of(status).covers(&least)
+                && marks
+                    .iter()
+                    .all(|(pod, paused_at)| paused_at.is_none_or(|at| cursor(pod).is_some_and(|it| it.time == at)))
         };
-        let status = self.management.api.status_where(REPORT, PATIENCE, has_all).await.with_context(|| format!("lines are lost: at least {least:?} were written"))?;
+        let status = self
+            .management
+            .api
+            .status_where(REPORT, PATIENCE, has_all)
+            .await
+            .with_context(|| format!("lines are lost: at least {least:?} were written"))?;
         let (counted, most) = (Counts::of(&status), self.flow.truth());
         ensure!(most.covers(&counted), "lines are counted twice: {counted:?} of {most:?}");
         Ok(status)
@@ -120,7 +144,9 @@ impl Run {
     /// Checks the Events so far and deletes them, as a new report or cluster rightly tells its story afresh.
     async fn check_events(&self) -> Result<()> {
         let mut events = self.management.api.events(REPORT).await?;
-        events.retain(|event| event.reason.starts_with("Webhook") || matches!(&*event.reason, "PhaseCompleted" | "Bootstrapped"));
+        events.retain(|event| {
+            event.reason.starts_with("Webhook") || matches!(&*event.reason, "PhaseCompleted" | "Bootstrapped")
+        });
         events.sort();
         let repeated: Vec<_> = events.windows(2).filter(|pair| pair[0] == pair[1]).collect();
         ensure!(repeated.is_empty(), "Events are repeated: {repeated:?}");
@@ -134,8 +160,16 @@ impl Run {
         let closed = api.status_where(REPORT, PATIENCE, |status| status.timeline.closed_at.is_some()).await?;
         self.flow.stop();
         let status = self.settle().await?;
-        ensure!(Counts::of(&status) == self.flow.truth(), "counted {:?}, written {:?}", Counts::of(&status), self.flow.truth());
-        let is_calm = |status: &Status| faults(status).is_empty() && status.condition(&ConditionType::Observed).is_some_and(|it| it.reason == Reason::Streaming);
+        ensure!(
+            Counts::of(&status) == self.flow.truth(),
+            "counted {:?}, written {:?}",
+            Counts::of(&status),
+            self.flow.truth()
+        );
+        let is_calm = |status: &Status| {
+            faults(status).is_empty()
+                && status.condition(&ConditionType::Observed).is_some_and(|it| it.reason == Reason::Streaming)
+        };
         let status = api.status_where(REPORT, PATIENCE, is_calm).await.context("a condition is stuck")?;
         ensure!(Counts::of(&status) == self.flow.truth(), "the counts moved after the flow had stopped");
         ensure!(timeline(status) == timeline(closed), "the closed timeline changed");
