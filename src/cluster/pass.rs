@@ -219,3 +219,6 @@ fn advanced(before: Option<Cursor>, mark: Mark) -> Cursor {
     let latest = before.map(latest_before).filter(|&latest| latest > mark);
     Cursor { time, nanos, lines, stepped_back_from: latest.map(|(time, _)| time) }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,6 @@
 //! A saved log's lines to records: takes off wrappers, and keeps the pods and hosts in it apart.
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr2, memrchr};
 
 use super::calendar::{Calendar, Stamp};
 use super::entry::{Assembler, ENTRY_LIMIT};
@@ -15,6 +15,7 @@ use crate::api::{Duration, limits, text};
 const MOST_VOICES: usize = 256;
 /// Envelopes within envelopes.
 const DEEPEST: u8 = 3;
+const NO_BREAK_SPACE: &str = "\u{a0}";
 
 /// One pod's or host's share of a saved log.
 #[derive(Debug)]
@@ -61,15 +62,16 @@ impl<'s, S: Sink> SavedLog<'s, S> {
 
     /// Takes whole lines.
     pub fn feed(&mut self, mut lines: &[u8]) {
-        let coloured = memchr(0x1b, lines).is_some();
+        let is_decorated = |text: &[u8]| memchr2(0x1b, NO_BREAK_SPACE.as_bytes()[1], text).is_some();
+        let any_decorated = is_decorated(lines);
         while !lines.is_empty() {
             let end = memchr(b'\n', lines).unwrap_or(lines.len());
-            if coloured && memchr(0x1b, &lines[..end]).is_some() {
-                self.line(&anstream::adapter::strip_bytes(&lines[..end]).into_vec(), Wrapping::default(), 0);
+            if any_decorated && is_decorated(&lines[..end]) {
+                self.line(plain(&lines[..end]).as_bytes(), Wrapping::default(), 0);
             } else {
                 self.line(&lines[..end], Wrapping::default(), 0);
             }
-            lines = lines.get(end + 1..).unwrap_or_default();
+lines = lines.get(end + 1..).unwrap_or_default();
         }
     }
 
@@ -170,7 +172,7 @@ impl<'s, S: Sink> SavedLog<'s, S> {
         };
         let file = String::from_utf8_lossy(envelope.caller.text().bytes);
         if let Some(bytes) = envelope.line.byte_array() {
-            self.line(&anstream::adapter::strip_bytes(&bytes).into_vec(), wrapping, depth + 1);
+            self.line(plain(&bytes).as_bytes(), wrapping, depth + 1);
         } else if !file.is_empty()
             && !Header::may_start(line.bytes)
             && let Some(time) = wrapping.stamp.time()
@@ -237,4 +239,9 @@ fn headerless_cut(content: &[u8], prefix: &[u8]) -> Option<usize> {
     let own = &body[..joined::next_header(body).unwrap_or(body.len())];
     let cut = joined::before_wrapper(body, joined::next_headerless(own)?, prefix);
     Some(content.len() - body.len() + cut)
+}
+
+/// Without a terminal's colours, and without the spaces that a trip through a web page leaves.
+fn plain(line: &[u8]) -> String {
+    anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string().replace(NO_BREAK_SPACE, " ")
 }

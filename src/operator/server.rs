@@ -1,6 +1,6 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Router;
@@ -13,7 +13,9 @@ use tokio::net::TcpListener;
 use super::metrics::Metrics;
 
 pub(super) async fn start(address: SocketAddr, metrics: Arc<Metrics>) -> std::io::Result<()> {
-    let listener = TcpListener::bind(address).await?;
+    // Every address is still meant on a node that has IPv6 turned off.
+    let without_ipv6 = address.ip().is_unspecified().then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
+    let listener = TcpListener::bind([address, without_ipv6.unwrap_or(address)].as_slice()).await?;
     tracing::info!(address = %listener.local_addr()?, "serving /metrics");
     let routes =
         Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready)).route("/metrics", get(scrape));

@@ -1,0 +1,10 @@
+{{- if .Values.serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata: {{- include "bootwatch.metadata" (list . .Values.serviceMonitor.labels) | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {{- include "bootwatch.selectorLabels" . | nindent 6 }}
+  endpoints:
+    - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}
