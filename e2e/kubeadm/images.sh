@@ -35,7 +35,8 @@ program_image() {
   program=$(command -v "$2")
   mkdir -p "$root/tmp"
   install -D "$program" "$root/usr/local/bin/$2"
-  add_libraries "$program"
+  # Some Go programs link to nothing and still need the loader, which ldd then does not name.
+  add_libraries "$program" /bin/true
   printf 'FROM scratch\nCOPY root/ /\nENV PATH=/usr/local/bin:/usr/sbin\nENTRYPOINT ["/usr/local/bin/%s"%s]\n' \
     "$2" "${3:+, \"$3\"}" >"$folder/build/Containerfile"
   build "$1" "$folder/build/Containerfile" "$folder/build"

@@ -8,6 +8,8 @@ nodeRegistration:
   taints: []
   kubeletExtraArgs:
     - {name: node-ip, value: ADDRESS}
+timeouts:
+  controlPlaneComponentHealthCheck: 2m
 patches:
   directory: PATCHES
 ---

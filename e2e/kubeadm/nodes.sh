@@ -82,7 +82,8 @@ start_node() {
 create_cluster() {
   sed "s|ADDRESS|$(address "$1")|; s|PODS|$(pods "$1")|; s|PATCHES|$here/patches|; s|VERSION|$(kubeadm version --output short)|" \
     "$here/kubeadm.yaml" >"$work/$1/kubeadm.yaml"
-  on "$1" kubeadm init --config "$work/$1/kubeadm.yaml" &>"$work/$1/kubeadm.log" || { tail -n 30 "$work/$1/kubeadm.log" >&2; return 1; }
+  on "$1" kubeadm init --config "$work/$1/kubeadm.yaml" &>"$work/$1/kubeadm.log" ||
+    { tail -n 15 "$work/$1"/{kubeadm,kubelet}.log "$work/$1"/plain/var/log/pods/*/*/*.log >&2; return 1; }
   # conda-forge's CoreDNS predates the cache plugin's `disable`.
   on "$1" kubectl -n kube-system get configmap coredns -o yaml | grep -v '^ *disable ' | on "$1" kubectl replace -f - >/dev/null
 }

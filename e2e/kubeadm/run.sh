@@ -116,12 +116,8 @@ apiVersion: discovery.k8s.io/v1
 kind: EndpointSlice
 metadata: {name: workload, namespace: fleet, labels: {kubernetes.io/service-name: workload}}
 addressType: IPv4
+ports: [{port: 6443}]
 endpoints: [{addresses: [$(address workload)]}]
----
-apiVersion: v1
-kind: Endpoints
-metadata: {name: workload, namespace: fleet, labels: {endpointslice.kubernetes.io/skip-mirror: "true"}}
-subsets: [{addresses: [{ip: $(address workload)}]}]
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
@@ -151,12 +147,6 @@ skip_calls 5
 expect 'verdict("WebhookFailingClosed") == "False/Installing" and verdict("WebhookFailingOpen") == "True/Misconfigured"'
 expect_exact_counts
 
-step "Rotating the log while failures flow"
-for _ in $(seq 30); do skip_calls 25; sleep 0.3; done
-on workload sh -c 'ls /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/0.log.*' >/dev/null
-skip_calls 5
-expect_exact_counts
-
 step "Restarting the kubelet"
 on workload sh -c 'kill "$(cat /run/kubelet.pid)"'
 skip_calls 20
@@ -178,6 +168,13 @@ eventually 180 apiserver_replaced "$pid"
 skip_calls 10
 expect_exact_counts
 expect '(.apiServers | length) == 3 and verdict("Observed") == "True/Streaming"'
+
+# Last, as a kubelet that starts over a full log rotates it at once, and nobody can read those lines.
+step "Rotating the log while failures flow"
+for _ in $(seq 30); do skip_calls 25; sleep 0.3; done
+on workload sh -c 'ls /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/0.log.*' >/dev/null
+skip_calls 5
+expect_exact_counts
 
 step "Waiting for the outage's condition, Event, metric and alert"
 expect 'verdict("WebhookFailingClosed") == "True/ServiceNotFound"' 180

@@ -22,8 +22,8 @@ use args::{Analyze, Cli, Command, Compare, Presentation};
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 pub fn main() -> ExitCode {
-// Every followed log is a connection, and a container may start with room for only 1,024.
-rlimit::increase_nofile_limit(u64::MAX).ok();
+    // Every followed log is a connection, and a container may start with room for only 1,024.
+    rlimit::increase_nofile_limit(u64::MAX).ok();
     dispatch(Cli::parse().command).unwrap_or_else(|error| {
         output::remark(&format!("error: {error}"));
         ExitCode::from(2)

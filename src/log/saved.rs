@@ -71,7 +71,7 @@ impl<'s, S: Sink> SavedLog<'s, S> {
             } else {
                 self.line(&lines[..end], Wrapping::default(), 0);
             }
-lines = lines.get(end + 1..).unwrap_or_default();
+            lines = lines.get(end + 1..).unwrap_or_default();
         }
     }
 

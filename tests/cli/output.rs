@@ -57,7 +57,7 @@ fn markup_and_escapes_in_a_log_come_out_as_text() {
     let hostile = JSON_LOG
         .replace("validate.policy", r"<script>\u001b[2J\u009b\u202e")
         .replace("cart-api", "<img>")
-        .replace("the policy store", r"</td>\u001b]0;x\u0007");
+        .replace("has prevented", r"</td>\u001b]0;x\u0007");
     let mut forged = serde_json::to_value(
         serde_json::from_str::<BootstrapReport>(&bootwatch(&["analyze", "-ojson"], &hostile).ok()).unwrap(),
     )
