@@ -183,6 +183,16 @@ impl Analysis {
         process.exit = Some(Exit { reason, message, time, seen_at: moment.map(|it| it.seen) });
     }
 
+    /// Whether a process has just been replaced without a word, so that only its pod's status, which lags, can say why.
+    pub fn awaits_exit(&self, now: Time) -> bool {
+        let processes = &self.status.api_servers;
+        let just_begun =
+            processes.iter().enumerate().filter(|(_, it)| it.seen_at.is_some_and(|seen| now - seen < LEAD_UP));
+        just_begun
+            .filter_map(|(at, new)| processes[..at].iter().rfind(|old| old.pod == new.pod))
+            .any(|old| old.exit.is_none())
+    }
+
     pub(super) fn terminated(&mut self, pod: &str, mut termination: Termination) {
         let (id, skew) = (self.stream_of(pod), self.skew);
         let stream = self.stream(id);

@@ -197,6 +197,7 @@ impl Follower {
                 let stream = state.analysis.stream_of(&self.pod.name);
                 state.analysis.check_container_start(stream, before.time);
             });
+            self.shared.survey_now.notify_one();
         }
         Ok(Resume::AtCursor)
     }

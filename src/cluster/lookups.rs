@@ -17,17 +17,20 @@ const AT_ONCE: usize = 4;
 type Answer = Result<Option<Wiring>, Fault>;
 
 pub(super) async fn run(shared: Arc<Shared>) {
+    // A kube-apiserver that has just started refuses everyone, so one refusal is not believed.
+    let mut was_refused = false;
     loop {
         let access = shared.access().await;
         let inquiry = shared.lock().analysis.inquiry(Time::now());
         if !inquiry.lookups.is_empty() {
             let answers = Box::pin(answer(&access.cluster, &inquiry.lookups)).await;
+            let is_denied = std::mem::replace(&mut was_refused, answers.contains(&Err(Fault::Forbidden)));
             shared.update(|state| {
                 for (lookup, answer) in inquiry.lookups.into_iter().zip(answers) {
                     let finding = match answer {
                         Ok(Some(wiring)) => Finding::Present(Box::new(wiring)),
                         Ok(None) => Finding::Removed,
-                        Err(Fault::Forbidden) => Finding::Forbidden,
+                        Err(Fault::Forbidden) if is_denied => Finding::Forbidden,
                         Err(_) => Finding::Unanswered,
                     };
                     state.analysis.observe(Observation::LookedUp(lookup, finding), Time::now());

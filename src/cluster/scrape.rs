@@ -54,6 +54,8 @@ pub(super) async fn run(shared: Arc<Shared>) {
                 let is_only_witness = !state.health.has_all_logs(now);
                 match fault {
                     _ if state.health.api != Probe::Working => seldom,
+                    // A kube-apiserver that has just started refuses everyone until it has loaded its roles.
+                    Some(_) if state.health.metrics.fault(now).is_none() => soon,
                     Some(Fault::Forbidden | Fault::NotFound) if !is_only_witness => seldom,
                     Some(Fault::Forbidden | Fault::NotFound | Fault::TooLarge | Fault::Malformed) => often,
                     Some(_) => soon,

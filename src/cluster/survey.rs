@@ -127,7 +127,9 @@ impl Survey {
             Err(_) => None,
         };
         shared.update(|state| state.health.surveyed = true);
-        interval.filter(|_| pods.is_ok() || pods == Err(Fault::Forbidden))
+        // A refusal that is new may be that of a kube-apiserver that has yet to load its roles.
+        let is_denied = shared.lock().health.pods.fault(Time::now()) == Some(Fault::Forbidden);
+        interval.filter(|_| pods.is_ok() || is_denied)
     }
 
     async fn refresh_access(&mut self, current: Option<Arc<Access>>) -> Option<Arc<Access>> {
@@ -213,6 +215,7 @@ impl Survey {
             1,
             match () {
                 () if awaits_mirror || awaited.urgently && !is_late => 60,
+                () if shared.lock().analysis.awaits_exit(now) => 20,
                 () if awaited.urgently || !answered => 6,
                 () if wants_addons && shared.lock().analysis.status().timeline.born_at.is_some() => 4,
                 () => 1,

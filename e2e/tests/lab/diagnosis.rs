@@ -210,6 +210,34 @@ async fn the_log_is_enough_where_metrics_are_forbidden() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_moment_of_refusals_as_after_a_restart_ends_no_outage_and_no_scraping() -> Result<()> {
+    let lab = Lab::start().await?;
+    let binding = lab.api.create(objects::binding("first", "cluster-admin")).await?;
+    let spec = json!({"kubeconfigSecretRef": {"name": "own"}, "installGrace": "1s", "quietPeriod": "2s"});
+    create_all(
+        &lab,
+        [objects::labelled_secret("default/own", &lab.kubeconfig("first")), objects::report(REPORT, spec)],
+    )
+    .await?;
+    let _operator = Operator::start(&lab, &[])?;
+    lab.break_webhook(HOOK, CLOSED, webhooks::service("default/absent")).await?;
+    lab.api.condition(REPORT, WebhookFailingClosed, "True").await?;
+    for _ in 0..3 {
+        lab.api.delete(&binding).await?;
+        pause(1.5).await;
+        lab.api.create(objects::binding("first", "cluster-admin")).await?;
+        pause(3.2).await;
+    }
+    lab.api.call(HOOK).await;
+    lab.api.status_where(REPORT, 15, |it| webhook(it, HOOK).tallies.metrics.closed == 2).await?;
+    assert_eq!(
+        lab.api.event_reasons(REPORT, HOOK, "WebhookFailingClosed").await?,
+        ["WebhookInstalling", "WebhookFailingClosed"]
+    );
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_crash_is_read_from_the_previous_container() -> Result<()> {
     let (mut lab, _operator) = watched(json!({})).await?;
     lab.stop_apiserver("TERM").await?;
