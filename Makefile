@@ -57,7 +57,7 @@ fuzz:
 
 ## ONLY=cli, or another of the names in `bench --help`, runs one part. LOGS=FOLDER mixes other real logs.
 bench:
-	cargo build --workspace --release --locked
+	cargo build --workspace --release --locked --bin bootwatch --bin bench
 	$(OUT)/release/bench $(if $(LOGS),--logs $(LOGS)) $(ONLY)
 
 ## The CRD, the chart's copy of it, and the reference tables in docs/.

@@ -80,6 +80,8 @@ pub struct Copies {
     /// Whether some file's first record has yet to be met.
     watching: bool,
     facts: HashMap<u64, Told, RandomState>,
+    /// The facts of the first telling, which need no index unless a second comes.
+    first_facts: Vec<u64>,
     tellings: u32,
 }
 
@@ -94,12 +96,22 @@ impl Copies {
     /// `fact` is the message of a record that has a fact.
     pub fn is_repeat(&mut self, place: &mut Place, mark: Mark, begins: bool, fact: Option<&[u8]>) -> bool {
         if place.previous.replace(mark.time).is_none_or(|previous| previous - mark.time > STEP_BACK) {
+            for key in std::mem::take(&mut self.first_facts) {
+                let told = self.facts.entry(key).or_default();
+                *told = Told { most: told.most + 1, telling: 1, in_telling: told.most + 1 };
+            }
             self.tellings = self.tellings.wrapping_add(1);
             place.telling = self.tellings;
         }
         let is_retold = self.retells_run(place, mark, begins);
-        let Some(message) = fact.filter(|_| self.facts.len() < MOST_FACTS) else { return is_retold };
+        let Some(message) = fact.filter(|_| self.facts.len() + self.first_facts.len() < MOST_FACTS) else {
+            return is_retold;
+        };
         let key = FixedState::default().hash_one((mark, &message[..message.len().min(MESSAGE_START)]));
+        if self.tellings == 1 {
+            self.first_facts.push(key);
+            return false;
+        }
         let told = self.facts.entry(key).or_default();
         told.in_telling = if told.telling == place.telling { told.in_telling.saturating_add(1) } else { 1 };
         let is_old = told.in_telling <= told.most;

@@ -37,6 +37,7 @@ pub use self::timeline::Awaited;
 use crate::api::{Duration, Spec, Status, Time, limits, text};
 use crate::facts::{Fact, Observation};
 use clock::Clock;
+use roster::Roster;
 
 /// When something happened, on both clocks.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,7 +65,7 @@ pub struct Analysis {
     skew: Duration,
     // The rest is derived from the status, or is asked of the cluster again after a restart.
     arrival_room: addons::Room,
-    rosters: [roster::Roster; 3],
+    rosters: [Roster; 3],
     api_version: String,
     /// Whether this run has itself seen that no Node is usable.
     saw_no_node: bool,
@@ -77,12 +78,17 @@ impl Analysis {
     pub fn new(spec: Spec, status: Status) -> Self {
         Self {
             arrival_room: addons::Room::of(&status.timeline),
+            rosters: [
+                Roster::of(&status.webhooks),
+                Roster::of(&status.conversion_webhooks),
+                Roster::of(&status.api_services),
+            ],
             ignored: spec.ignore_webhooks.iter().map(|glob| WildMatch::new(glob)).collect(),
             status,
             spec,
             saved: false,
             skew: Duration::ZERO,
-            rosters: Default::default(),
+
             api_version: String::new(),
             saw_no_node: false,
             suspects: BTreeSet::new(),

@@ -8,10 +8,10 @@ use crate::api::{Dropped, Duration, Entry, Kind, OTHERS, Spec, Time, Trouble, li
 /// What makes finding an entry cheap. It holds nothing that the list does not.
 #[derive(Debug, Default)]
 pub struct Roster {
-    /// Where names were last found. Checked on use, as entries move.
-    found: HashMap<Box<[u8]>, usize, foldhash::fast::RandomState>,
+    positions: HashMap<Box<[u8]>, usize, foldhash::fast::RandomState>,
     /// A full list has no ended entry before this time.
     full_until: Time,
+    cleaned: String,
 }
 
 pub struct List<'a, E> {
@@ -21,14 +21,14 @@ pub struct List<'a, E> {
     pub spec: &'a Spec,
 }
 
-fn search<E: Entry>(entries: &[Box<E>], name: &[u8]) -> Result<usize, usize> {
-    entries.binary_search_by(|entry| entry.view().name.as_bytes().cmp(name))
-}
-
 impl Roster {
-    pub fn position<E: Entry>(&self, entries: &[Box<E>], name: &[u8]) -> Option<usize> {
-        let still_there = |&at: &usize| entries.get(at).is_some_and(|entry| entry.view().name.as_bytes() == name);
-        self.found.get(name).copied().filter(still_there).or_else(|| search(entries, name).ok())
+    pub fn of<E: Entry>(entries: &[Box<E>]) -> Self {
+        let positions = entries.iter().enumerate().map(|(at, entry)| (entry.view().name.as_bytes().into(), at));
+        Self { positions: positions.collect(), ..Self::default() }
+    }
+
+    pub fn position(&self, name: &[u8]) -> Option<usize> {
+        self.positions.get(name).copied()
     }
 }
 
@@ -36,30 +36,32 @@ impl<E: Entry> List<'_, E> {
     /// Where the entry for `name` is, made if need be. When no ended entry can make room, that is the one for the others.
     pub fn position(&mut self, name: &[u8], now: Time) -> usize {
         let limit = if E::KIND == Kind::Admission { limits::WEBHOOKS } else { limits::EXTENSIONS };
-        if let Some(at) = self.roster.position(self.entries, name) {
-            match self.roster.found.get_mut(name) {
-                Some(known) => *known = at,
-                None => drop(self.roster.found.insert(name.into(), at)),
-            }
+        if let Some(at) = self.roster.position(name) {
             return at;
         }
-        if self.roster.found.len() > 2 * limit {
-            self.roster.found.clear();
-        }
-        let name = text::clean(name, limits::NAME);
-        let named = self.entries.len() - usize::from(search(self.entries, OTHERS.as_bytes()).is_ok());
-        if named < limit || search(self.entries, name.as_bytes()).is_ok() || self.make_room(now) {
-            return self.ensure(name);
+        text::clean_into(&mut self.roster.cleaned, name, limits::NAME);
+        let named = self.entries.len() - usize::from(self.roster.position(OTHERS.as_bytes()).is_some());
+        if named < limit || self.roster.position(self.roster.cleaned.as_bytes()).is_some() || self.make_room(now) {
+            return self.ensure(&self.roster.cleaned.clone());
         }
         self.dropped.unnamed_failures += 1;
-        self.ensure(OTHERS.into())
+        self.ensure(OTHERS)
     }
 
-    fn ensure(&mut self, name: String) -> usize {
-        search(self.entries, name.as_bytes()).unwrap_or_else(|at| {
-            self.entries.insert(at, Box::new(E::named(name)));
+    fn ensure(&mut self, name: &str) -> usize {
+        self.roster.position(name.as_bytes()).unwrap_or_else(|| {
+            let at = self.entries.partition_point(|entry| entry.view().name < name);
+            self.entries.insert(at, Box::new(E::named(name.into())));
+            self.roster.positions.values_mut().for_each(|other| *other += usize::from(*other >= at));
+            self.roster.positions.insert(name.as_bytes().into(), at);
             at
         })
+    }
+
+    fn remove(&mut self, at: usize) -> Box<E> {
+        self.roster.positions.retain(|_, other| *other != at);
+        self.roster.positions.values_mut().for_each(|other| *other -= usize::from(*other > at));
+        self.entries.remove(at)
     }
 
     fn make_room(&mut self, now: Time) -> bool {
@@ -80,8 +82,8 @@ impl<E: Entry> List<'_, E> {
         let oldest =
             entries.map(|(at, it)| (episode::is_active(it.trouble, self.spec, now), age(it.trouble), at)).min();
         let Some((active, _, at)) = oldest.filter(|(active, ..)| force || !active) else { return false };
-        let mut dropped = self.entries.remove(at);
-        let at = self.ensure(OTHERS.into());
+        let mut dropped = self.remove(at);
+        let at = self.ensure(OTHERS);
         self.entries[at].absorb(&dropped);
         let (dropped, others) = (dropped.parts().2, self.entries[at].parts().2);
         others.first_failure = others.first_failure.into_iter().chain(dropped.first_failure).min();

@@ -3,7 +3,7 @@
 use super::boots::Boots;
 use super::copies::{Copies, Mark, Place};
 use super::{Analysis, Moment, Sight, StreamId};
-use crate::api::{Duration, ExitReason, OTHERS, Reason, Spec, Status, Time, Webhook};
+use crate::api::{Duration, ExitReason, Reason, Spec, Status, Time, Webhook};
 use crate::facts::{Extractor, Fact, is_from_another_component};
 use crate::log::{Origin, Preview, Record, Sink, Speaker};
 
@@ -197,7 +197,7 @@ impl SavedLogs {
 
         if matches!(fact, None | Some(Fact::Slow(_)))
             && let Some(moment) = moment
-            && let Some(echo) = extractor.echo(record, |name| analysis.has_webhook(name))
+            && let Some(echo) = extractor.echo(record, |name| analysis.may_have_counted(name))
             && let Fact::WebhookEcho { name, policy, failure } = &echo
         {
             analysis.record(stream, Some(moment), Some(&echo));
@@ -211,13 +211,10 @@ impl SavedLogs {
     /// Judges the logs as of their last record, or as of `now` if none has a time.
     pub fn finish(mut self, now: Time) -> Status {
         let now = self.latest.unwrap_or(now);
-        // Past the limit, a webhook that is not listed may have had its own lines all the same.
-        let overflowed = self.analysis.has_webhook(OTHERS.as_bytes());
-        for echoed in std::mem::take(&mut self.echoes.status.webhooks).into_iter().filter(|_| !overflowed) {
-            if !self.analysis.has_webhook(echoed.name.as_bytes()) {
-                let entry = self.analysis.entry::<Webhook>(echoed.name.as_bytes(), now);
-                if entry.name == echoed.name { *entry = *echoed } else { crate::api::Entry::absorb(entry, &echoed) }
-            }
+        let echoed = std::mem::take(&mut self.echoes.status.webhooks).into_iter();
+        for echoed in echoed.filter(|it| !self.analysis.may_have_counted(it.name.as_bytes())).collect::<Vec<_>>() {
+            let entry = self.analysis.entry::<Webhook>(echoed.name.as_bytes(), now);
+            if entry.name == echoed.name { *entry = *echoed } else { crate::api::Entry::absorb(entry, &echoed) }
         }
         let sight = Sight { caught_up: true, ..Sight::of(Reason::SavedLog, "Judged as of the log's last record.") };
         self.analysis.evaluate(now, &sight);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::clock::Clock;
-use super::roster::{List, Roster};
+use super::roster::List;
 use super::{Analysis, Moment, Sight, episode, hints};
 use crate::api::{
     ApiService, Cause, ConversionWebhook, Entry, Kind, OTHERS, Policy, RecentService, State, Status, Time, Trouble,
@@ -39,7 +39,12 @@ impl Analysis {
     }
 
     pub(super) fn has_webhook(&self, name: &[u8]) -> bool {
-        Roster::position(&self.rosters[Kind::Admission as usize], &self.status.webhooks, name).is_some()
+        self.rosters[Kind::Admission as usize].position(name).is_some()
+    }
+
+    /// Past the limit, a webhook that is not listed may have had its own lines all the same.
+    pub(super) fn may_have_counted(&self, name: &[u8]) -> bool {
+        self.has_webhook(name) || self.has_webhook(OTHERS.as_bytes())
     }
 
     fn is_ignored(&self, name: &str) -> bool {
@@ -59,7 +64,7 @@ impl Analysis {
         let is_first = entry.trouble.episode.as_ref().is_none_or(|episode| episode.removed);
         let in_open_timeline = is_first && self.window().is_some_and(|window| window.holds(at.logged));
         if !(is_others && !self.ignored.is_empty() && self.is_ignored(&String::from_utf8_lossy(name))) {
-            let recent = std::mem::take(&mut self.status.checkpoint.recent_services);
+            let recent = if is_first { self.status.checkpoint.recent_services.clone() } else { Vec::new() };
             let trouble = E::entries(&mut self.status).0[position].parts().2;
             episode::fail(trouble, &self.spec, policy, failure, at);
             let is_new = |it: &RecentService| {
@@ -71,7 +76,6 @@ impl Analysis {
             if is_others {
                 trouble.service.clear();
             }
-            self.status.checkpoint.recent_services = recent;
         }
         &mut E::entries(&mut self.status).0[position]
     }

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memchr2;
 
-use super::split_once;
+use super::memo::Memo;
+use super::{split_once, starts_with};
 use crate::api::Cause::{self, *};
 
 /// A failed call.
@@ -128,13 +129,17 @@ static ANYWHERE: LazyLock<Option<(AhoCorasick, Vec<usize>)>> = LazyLock::new(|| 
 });
 
 fn cause_at_start(error: &[u8]) -> Option<Cause> {
-    let first = *error.first()?;
     let mut rows = WORDINGS.iter().take_while(|row| row.0 == Start);
-    rows.find(|row| row.1.as_bytes()[0] == first && error.starts_with(row.1.as_bytes())).map(|row| row.2.clone())
+    rows.find(|row| starts_with(error, row.1)).map(|row| row.2.clone())
 }
 
 /// The cause of an error from which the request's URL has been taken off.
 pub fn cause_of(error: &[u8]) -> Cause {
+    thread_local!(static RECENT: Memo<Cause> = const { Memo::new() });
+    RECENT.with(|recent| recent.get(error, look_up))
+}
+
+fn look_up(error: &[u8]) -> Cause {
     let anywhere = || {
         let (automaton, rows) = ANYWHERE.as_ref()?;
         let matches = automaton.find_overlapping_iter(&error[..error.len().min(SEARCHED)]);

@@ -1,5 +1,6 @@
 //! From the text of an etcd error to its cause.
 
+use super::memo::Memo;
 use super::{cause_of, contains};
 use crate::api::Cause::{self, *};
 
@@ -32,6 +33,11 @@ const WORDINGS: &[(&str, Option<Cause>, &str)] = &[
 
 /// `None` if the error is no sign of trouble in etcd.
 pub fn etcd_cause_of(error: &[u8]) -> Option<Cause> {
+    thread_local!(static RECENT: Memo<Option<Cause>> = const { Memo::new() });
+    RECENT.with(|recent| recent.get(error, look_up))
+}
+
+fn look_up(error: &[u8]) -> Option<Cause> {
     if let Some((_, cause, _)) = WORDINGS.iter().find(|(wording, ..)| contains(error, wording)) {
         return cause.clone();
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{Fact, Failure, Trace, contains, etcd_cause_of, exit, first_word, split_once};
+use super::{Fact, Failure, Trace, contains, etcd_cause_of, exit, first_word, split_once, starts_with};
 use crate::api::{Cause, ExitReason, MilestoneName, Policy};
 use crate::log::{Origin, Record};
 
@@ -109,7 +109,7 @@ impl Extractor {
         }
         let message = record.message.bytes;
         let rules = BY_FIRST_BYTE.get(usize::from(*message.first()?))?;
-        let Some(rule) = rules.iter().find(|rule| message.starts_with(rule.start.as_bytes())) else {
+        let Some(rule) = rules.iter().find(|rule| starts_with(message, rule.start)) else {
             let is_check = record.file.ends_with(b"available_controller.go");
             return is_check.then(|| availability_check(record.message.unescaped(scratch))).flatten();
         };

@@ -26,10 +26,9 @@ impl<'a> Header<'a> {
 
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let (dated, rest) = line.split_first_chunk::<DATED>().filter(|_| Self::may_start(line))?;
-        let digits = [12, 13, 15, 16, 17, 18, 19, 20].map(|at| dated[at].wrapping_sub(b'0'));
-        if digits.iter().any(|&digit| digit > 9) || !matches!(rest.first(), Some(b' ' | b'\t')) {
-            return None;
-        }
+        let [.., s0, s1, _, m0, m1, m2, m3, m4, m5] = *dated;
+        let micros =
+            eight_digits([s0, s1, m0, m1, m2, m3, m4, m5]).filter(|_| matches!(rest.first(), Some(b' ' | b'\t')))?;
         let close = memchr(b']', &rest[..rest.len().min(LONGEST_TAIL)])?;
         let colon = rest[..close].iter().rposition(|byte| !byte.is_ascii_digit()).filter(|&at| rest[at] == b':')?;
         let name = rest[..colon].iter().rposition(|byte| matches!(byte, b' ' | b'/' | b'\t'))? + 1;
@@ -37,7 +36,7 @@ impl<'a> Header<'a> {
         Some(Self {
             fatal: dated[0] == b'F',
             minute: *dated[1..].first_chunk()?,
-            micros: digits.iter().fold(0, |micros, &digit| micros * 10 + i64::from(digit)),
+            micros,
             file: &rest[name..colon],
             body: body.strip_prefix(b" ").unwrap_or(body),
         })
@@ -61,9 +60,29 @@ impl<'a> Header<'a> {
     }
 }
 
+/// Every line has these, so all eight are checked and summed at once, in pairs.
+fn eight_digits(text: [u8; 8]) -> Option<i64> {
+    let digits = u64::from_le_bytes(text) ^ 0x3030_3030_3030_3030;
+    if (digits | digits.wrapping_add(0x7676_7676_7676_7676)) & 0x8080_8080_8080_8080 != 0 {
+        return None;
+    }
+    let twos = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(((fours & 0xffff) * 10_000 + (fours >> 32)).cast_signed())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_digits_are_a_number() {
+        assert_eq!(
+            [*b"59123456", *b"99999999", *b"00000000"].map(eight_digits),
+            [Some(59_123_456), Some(99_999_999), Some(0)]
+        );
+        assert_eq!([*b"5912345:", *b"/9123456", [0xff; 8]].map(eight_digits), [None; 3]);
+    }
 
     #[test]
     fn the_process_id_and_a_directory_are_optional() {

@@ -11,9 +11,9 @@ use memchr::{memchr, memmem, memrchr};
 use super::calendar::Calendar;
 use super::export::{self, Document};
 use super::header::Header;
-use super::joined;
 use super::record::{Origin, Record};
 use super::saved::{SavedLog, Sink, Speaker};
+use super::{handover, joined};
 use crate::api::{Duration, Time};
 
 const MIB: usize = 1024 * 1024;
@@ -152,7 +152,11 @@ impl Input {
         preview
     }
 
-    pub fn read(mut self, calendar: Calendar, sink: &mut impl Sink) -> Result<(), InputError> {
+    pub fn read(self, calendar: Calendar, sink: &mut impl Sink) -> Result<(), InputError> {
+        handover::across_threads(sink, |giver| self.find_records(calendar, giver))
+    }
+
+    fn find_records(mut self, calendar: Calendar, sink: &mut impl Sink) -> Result<(), InputError> {
         let mut log = SavedLog::new(calendar, sink);
         let mut buffer = self.head;
         let (mut filled, mut searched, mut decoded, mut reported) = (buffer.len(), 0, 0, 0);

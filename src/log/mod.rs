@@ -6,6 +6,7 @@
 mod calendar;
 mod entry;
 mod export;
+mod handover;
 mod header;
 mod input;
 mod joined;

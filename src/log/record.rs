@@ -60,6 +60,22 @@ impl<'a> Record<'a> {
         self
     }
 
+    /// The same record with each piece of its text passed through `part`, always in one order.
+    pub(super) fn with_parts<'b>(&self, mut part: impl FnMut(&'a [u8]) -> &'b [u8]) -> Record<'b> {
+        let mut text = |text: Text<'a>| Text { bytes: part(text.bytes), escaped: text.escaped };
+        Record {
+            time: self.time,
+            origin: self.origin,
+            file: text(Text::plain(self.file)).bytes,
+            message: text(self.message),
+            values: match self.values {
+                Values::None => Values::None,
+                Values::Pairs(pairs) => Values::Pairs(text(Text::plain(pairs)).bytes),
+                Values::Json { error, service } => Values::Json { error: text(error), service: text(service) },
+            },
+        }
+    }
+
     pub fn error(&self) -> Text<'a> {
         match self.values {
             Values::None => Text::default(),
@@ -78,9 +94,10 @@ impl<'a> Record<'a> {
     }
 }
 
+/// `key` ends in `=`.
 pub(super) fn value<'a>(pairs: &'a [u8], key: &[u8]) -> Text<'a> {
-    let at = if pairs.starts_with(key) { Some(0) } else { memmem::find(pairs, key) };
-    let rest = at.map_or(&[][..], |at| &pairs[at + key.len()..]);
+    let ends = || memchr_iter(b'=', pairs).map(|at| at + 1).find(|&end| pairs[..end].ends_with(key));
+    let rest = pairs.strip_prefix(key).or_else(|| pairs.get(ends()?..)).unwrap_or_default();
     if let Some((text, _)) = Text::quoted(rest) {
         text
     } else if let Some(block) = rest.strip_prefix(b"<") {

@@ -18,7 +18,7 @@ const DEEPEST: u8 = 3;
 const NO_BREAK_SPACE: &str = "\u{a0}";
 
 /// One pod's or host's share of a saved log.
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Speaker {
     /// Counts from 0 within the file.
     pub index: usize,

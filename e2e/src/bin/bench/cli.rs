@@ -113,15 +113,15 @@ pub fn run(logs: &Logs) -> Result<()> {
     shell.write("json", repeated(logs.json.iter(), 100 * MB).map(|(_, line)| line))?;
     shell
         .write("cri", repeated(logs.text.iter(), 100 * MB).map(|(time, line)| format!("{time:.9} stderr F {line}")))?;
-    let mut packer = GzEncoder::new(File::create(folder.path().join("gzip"))?, flate2::Compression::default());
+    let mut packer = GzEncoder::new(File::create(folder.path().join("packed.gz"))?, flate2::Compression::default());
     std::io::copy(&mut File::open(folder.path().join("mixed"))?, &mut packer).and_then(|_| packer.finish())?;
-    ["mixed", "only", "json", "cri", "gzip"].iter().try_for_each(|file| shell.check_counts(file))?;
+    ["mixed", "only", "json", "cri", "packed.gz"].iter().try_for_each(|file| shell.check_counts(file))?;
     let plain = shell.time("bootwatch analyze mixed", 21)?;
     let cri_size = folder.path().join("cri").metadata()?.len() as f64 / 1e8;
     for (what, line, size) in [
         ("JSON format", "bootwatch analyze json", 1.),
         ("CRI file", "bootwatch analyze cri", cri_size),
-        ("gzip", "bootwatch analyze gzip", 1.),
+        ("gzip", "bootwatch analyze packed.gz", 1.),
         ("standard input, through `cat`", "cat mixed | bootwatch analyze", 1.),
     ] {
         let time = shell.time(line, 21)? / size;
