@@ -45,7 +45,8 @@ PYTHON
 }
 
 unpack_from_debian() {
-  command -v apt-get >/dev/null || { echo "tools.sh: install $name and put it on PATH" >&2; exit 1; }
+  local missing="tools.sh: $name cannot be unpacked on this system; install it and put it on PATH"
+  command -v apt-get >/dev/null || { echo "$missing" >&2; exit 1; }
   local apt=(apt-get -qq -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/apt" -o Debug::NoLocking=true)
   mkdir -p "$prefix"/{bin,lists/partial,apt/archives/partial}
   "${apt[@]}" update
@@ -54,6 +55,7 @@ unpack_from_debian() {
     dpkg-deb --extract "$package" "$prefix/root"
   done
   rm -rf "$prefix/lists" "$prefix/apt"
+  [ -x "$prefix/root/$debian_program" ] || { echo "$missing" >&2; exit 1; }
   local libraries
   libraries=$(find "$prefix/root" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
   printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q XDG_DATA_HOME=%q exec %q "$@"\n' \

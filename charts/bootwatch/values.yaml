@@ -11,6 +11,7 @@ image:
 replicas: 1
 
 # Keep only the reports and Clusters in these namespaces, with Roles in place of a ClusterRole. Empty for all.
+# With selfReport.enabled, the release's own namespace is added.
 watchNamespaces: []
 # Keep only the reports and Clusters that this label selector matches, such as shard=a.
 selector: ""
@@ -19,7 +20,8 @@ selfReport:
   # Create a report on the management cluster itself, and grant the read access that it needs.
   enabled: true
   name: management-cluster
-  # Where that cluster's kube-apiserver pods are. On OpenShift, openshift-kube-apiserver.
+  # Where it may read that cluster's kube-apiserver pods. On OpenShift, openshift-kube-apiserver. For any other
+  # namespace, set the report's apiServer.namespace too.
   apiServerNamespace: kube-system
 
 discovery:

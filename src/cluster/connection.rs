@@ -93,6 +93,8 @@ pub fn client(mut config: Config) -> kube::Result<Client> {
     let https = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_max_idle_per_host(1)
+        // An idle connection takes 45 KiB, which across a fleet is dearer than a handshake a minute.
+        .pool_idle_timeout(Duration::from_secs(3))
         // Left alone, every follow that began with a backlog would keep 400 KiB.
         .http1_max_buf_size(8 * 1024)
         .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);

@@ -35,7 +35,11 @@ pub struct Cluster {
 pub(super) async fn watch(context: Arc<Context>, scope: Option<String>, news: mpsc::Sender<News>) -> Option<()> {
     let mut complained = false;
     loop {
-        match served(&context, scope.as_deref()).await {
+        let served = served(&context, scope.as_deref()).await;
+        if served.as_ref().is_err_and(|fault| *fault != Fault::NotFound) {
+            context.metrics.discovery_errors.inc();
+        }
+        match served {
             Ok(resource) => follow(&context, &scope, &resource, &news).await?,
             Err(Fault::NotFound) => news.send(News::Clusters(scope.clone(), Vec::new())).await.ok()?,
             // A refusal says nothing of the Clusters: taking them for gone would silence their reports.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{Api, ObjectMeta, PostParams};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::clusters::Cluster;
 use super::store::Key;
@@ -53,9 +53,14 @@ pub(super) async fn create(context: Arc<Context>, reports: Vec<BootstrapReport>)
         let api = Api::<BootstrapReport>::namespaced(context.client.clone(), &key.namespace);
         match in_time(api.create(&PostParams::default(), &report)).await {
             Ok(_) => info!(report = %key, "created"),
-            Err(error) if status_code(&error) == Some(409) => {}
+            Err(error) if status_code(&error) == Some(409) => {
+                if !context.settings.selector.selector().selects_all() {
+                    warn!(report = %key, "exists without the labels that --selector asks for; label it, unless another release keeps it");
+                }
+            }
             Err(error) => {
                 complain(&format!("create the report {key}"), status_code(&error), &error);
+                context.metrics.discovery_errors.inc();
                 failed = true;
             }
         }

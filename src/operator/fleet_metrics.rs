@@ -62,6 +62,9 @@ const METRICS: &[Metric] = &[
         Gauge,
         "How long a webhook that raises a condition is known to have been failing. Absent otherwise.",
         |status, series| {
+            // Nothing is known of the time since the cluster was last seen.
+            let lost = status.condition(&ConditionType::Observed).filter(|observed| observed.status != Truth::True);
+            let known_until = lost.map_or_else(Time::now, |observed| observed.last_transition_time);
             let raised = |policy| status.truth(&condition_of(policy)) == Truth::True;
             for (entry, policy) in webhooks(status).flat_map(|entry| POLICIES.map(|policy| (entry, policy))) {
                 if let Some(episode) = entry
@@ -72,7 +75,7 @@ const METRICS: &[Metric] = &[
                 {
                     series(
                         &[("webhook", entry.name), ("policy", policy.as_str())],
-                        episode.known_length(Time::now()).as_seconds(),
+                        episode.known_length(known_until).as_seconds(),
                     );
                 }
             }

@@ -33,6 +33,7 @@ pub struct Metrics {
     pub leader: Gauge,
     pub unreadable: Gauge,
     pub watch_errors: Counter,
+    pub discovery_errors: Counter,
     writes: Family<Label, Counter>,
     events: Family<Label, Counter>,
     outcomes: Family<Label, Counter>,
@@ -57,6 +58,7 @@ impl Metrics {
             leader: Gauge::default(),
             unreadable: Gauge::default(),
             watch_errors: Counter::default(),
+            discovery_errors: Counter::default(),
             writes: counters("result", &["written", "conflict", "failed"]),
             events: counters("result", &["sent", "dropped", "failed"]),
             outcomes: counters("outcome", &["Complete", "DeadlineExceeded", "Abandoned"]),
@@ -76,6 +78,11 @@ impl Metrics {
             metrics.unreadable.clone(),
         );
         registry.register("watch_errors", "Failed watches of the management cluster", metrics.watch_errors.clone());
+        registry.register(
+            "discovery_errors",
+            "Failures to list Clusters or to create a report",
+            metrics.discovery_errors.clone(),
+        );
         registry.register("status_writes", "Status writes by result", metrics.writes.clone());
         registry.register("events", "Events by result", metrics.events.clone());
         registry.register("bootstraps", "Witnessed bootstraps by their first outcome", metrics.outcomes.clone());

@@ -66,8 +66,9 @@
   expr: >-
     sum(increase(bootwatch_status_writes_total{MATCHERS, result="failed"}[5m])) > 0
     or sum(increase(bootwatch_watch_errors_total{MATCHERS}[5m])) > 0
+    or sum(increase(bootwatch_discovery_errors_total{MATCHERS}[5m])) > 0
     or max(bootwatch_reports_unreadable{MATCHERS}) > 0
   for: 15m
   labels: {severity: warning}
   annotations:
-    summary: bootwatch cannot read or write some reports, so they are out of date.
+    summary: bootwatch cannot create, read or write some reports, so they are missing or out of date.

@@ -15,6 +15,9 @@ spec:
     - ports:
         - {port: 53, protocol: UDP}
         - {port: 53, protocol: TCP}
+        # OpenShift's DNS pods.
+        - {port: 5353, protocol: UDP}
+        - {port: 5353, protocol: TCP}
         {{- range .Values.networkPolicy.apiPorts }}
         - {port: {{ . }}, protocol: TCP}
         {{- end }}

@@ -1,7 +1,7 @@
 {{- if .Values.prometheusRule.enabled }}
 {{- $values := .Values.prometheusRule }}
 {{- $matchers := $values.matchers | default (printf "job=%q, namespace=%q" (include "bootwatch.name" .) .Release.Namespace) }}
-{{- $deliberate := `bootwatch_condition{MATCHERS, type="Observed", reason=~"Suspended|Deleting"}` }}
+{{- $deliberate := `max_over_time(bootwatch_condition{MATCHERS, type="Observed", reason=~"Suspended|Deleting"}[2m])` }}
 {{- $rules := .Files.Get "files/alerts.yaml" | fromYamlArray }}
 {{- range $rule := $rules }}
 {{- $expr := $rule.expr | replace "DELIBERATE" $deliberate | replace "OUTAGE_SECONDS" (toString (int $values.webhookOutageSeconds)) }}

@@ -173,3 +173,15 @@ tests:
       - expr: max_over_time(ALERTS{alertstate="firing"}[40m])
         eval_time: 40m
         exp_samples: []
+
+  - name: an alert does not come back when a deleted cluster's report goes
+    interval: 1m
+    input_series:
+      - series: 'bootwatch_webhook_outage_seconds{job="bootwatch", namespace="ops", report_namespace="f", report="a", webhook="one", policy="closed"}'
+        values: 120 180 stale
+      - series: 'bootwatch_condition{job="bootwatch", namespace="ops", report_namespace="f", report="a", type="Observed", status="False", reason="Deleting"}'
+        values: _ _ 1 stale
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{report="a"}[150s])
+        eval_time: 4m
+        exp_samples: []

@@ -132,6 +132,15 @@ async fn discovery_only_creates_and_honours_an_opt_out() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_report_that_cannot_be_created_is_counted_and_explained() -> Result<()> {
+    let lab = Lab::start().await?;
+    let operator = Operator::start_as(&lab.path("admin"), &["--report-defaults={deadline: 0s}"])?;
+    operator.wait_for_metric("bootwatch_discovery_errors_total", &[], 1.).await?;
+    assert!(operator.log().contains("--report-defaults"), "{}", operator.log());
+    Ok(())
+}
+
+#[tokio::test]
 async fn pods_are_found_on_each_platform() -> Result<()> {
     let (lab, _operator) = watched_with(Options { no_pod: true, ..Options::default() }, json!({})).await?;
     let reads = async |report: &str, pod: &str| {

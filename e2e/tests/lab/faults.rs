@@ -65,12 +65,16 @@ async fn a_fault_that_lasts_through_an_outage_of_the_api_does_not_flap() -> Resu
         [objects::labelled_secret("default/workload", &workload.kubeconfig("admin")), objects::report(REPORT, spec)],
     )
     .await?;
-    let _operator = Operator::start(&management, &[])?;
+    let operator = Operator::start(&management, &[])?;
     workload.break_webhook(HOOK, webhooks::CLOSED, webhooks::service("default/absent")).await?;
     let raised = management.api.condition(REPORT, WebhookFailingClosed, "True").await?;
     workload.stop_apiserver("KILL").await?;
     management.api.condition(REPORT, Observed, "False/Unreachable").await?;
-    pause(6.).await;
+    let outage = async || operator.metric("bootwatch_webhook_outage_seconds", &[]).await;
+    pause(1.).await;
+    let known = outage().await?;
+    pause(5.).await;
+    assert!(known > 0. && outage().await? == known);
     workload.start_apiserver().await?;
     let status = management.api.condition(REPORT, Observed, "True").await?;
     assert_eq!(status.condition(&WebhookFailingClosed), raised.condition(&WebhookFailingClosed));

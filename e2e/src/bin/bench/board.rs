@@ -52,7 +52,7 @@ impl Board {
     }
 
     pub async fn wait_for(&self, reports: usize, wanted: impl Fn(&Status) -> bool) -> Result<()> {
-        until(600, async || {
+        until(180, async || {
             let found = self.seen().values().filter(|seen| wanted(&seen.status)).count();
             ensure!(found == reports, "{found} of {reports} reports are as wanted");
             Ok(())

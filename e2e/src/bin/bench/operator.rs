@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
 use crate::board::{Board, is_raised};
-use crate::inputs::{FAILURE, Logs, repeated};
+use crate::inputs::{Logs, repeated};
 use crate::{quantile, row};
 
 const HOOK: &str = "hook-0.example.com";
@@ -220,17 +220,17 @@ pub async fn fleet(logs: &Logs) -> Result<()> {
 
 pub async fn backlog(logs: &Logs) -> Result<()> {
     let (lab, log) = (Lab::start().await?, old_log(logs, 10 << 20, |_| true));
-    let failures = log
-        .text()
-        .lines()
-        .filter(|line| line.contains(&format!("] {FAILURE}")) && !line.ends_with("context canceled"))
-        .count() as u64;
+    let is_call = |line: &&str| {
+        ["] Failed calling webhook", "] Failed evaluating match", "anceled when calling"]
+            .iter()
+            .any(|it| line.contains(it))
+    };
+    let calls = log.text().lines().filter(is_call).count() as u64;
     let _stand_in = stand_in(&lab, 300, 1, &log, |_| json!({})).await?;
     let (board, began, operator) = (Board::of(&lab), Instant::now(), start(&lab, "")?);
-    let counted = |status: &Status| {
-        status.webhooks.iter().map(|it| it.failed_open + it.failed_closed - it.tallies.log_only).sum::<u64>()
-    };
-    board.wait_for(300, |status| is_watched(status) && counted(status) == failures).await?;
+    let counted =
+        |status: &Status| status.webhooks.iter().map(|it| it.failed_open + it.failed_closed + it.canceled).sum::<u64>();
+    board.wait_for(300, |status| is_watched(status) && counted(status) == calls).await?;
     row(
         "first install, 300 × 10 MiB of log",
         format!("all counted in {:.1} s, {}", began.elapsed().as_secs_f64(), memory(&operator)?),
