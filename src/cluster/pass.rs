@@ -69,6 +69,8 @@ pub struct Pass<'a> {
     pub started: bool,
     pub head: Option<Mark>,
     pub last: Option<Mark>,
+    /// A line that is known to be in the log, until the pass has met it.
+    pub expected: Option<Mark>,
     pub has_facts: bool,
 }
 
@@ -89,6 +91,7 @@ impl<'a> Pass<'a> {
             started: false,
             head: None,
             last: None,
+            expected: None,
             has_facts: false,
         }
     }
@@ -121,6 +124,7 @@ impl<'a> Pass<'a> {
         let is_head = self.head.is_none();
         self.head.get_or_insert(mark);
         self.last = Some(mark);
+        self.expected.take_if(|expected| *expected == mark);
         if !self.started && !self.seek(mark, is_head, state)? {
             return Ok(());
         }

@@ -45,9 +45,12 @@ pub async fn run(seed: u64, count: usize) -> Result<String> {
         FAULTS.iter().enumerate().flat_map(|(index, (_, weight))| vec![index; *weight]).collect();
     plan.resize_with(count, || weighted[run.random.usize(..weighted.len())]);
     let mut injected = BTreeMap::new();
-    for (number, fault) in plan.into_iter().map(|index| FAULTS[index].0).enumerate() {
-        let about =
-            |run: &Run| format!("seed {seed}, fault {number} ({fault:?}); the operators logged:\n{}", run.recent_log());
+    let plan: Vec<_> = plan.into_iter().map(|index| FAULTS[index].0).collect();
+    for (number, &fault) in plan.iter().enumerate() {
+        let latest = &plan[number.saturating_sub(30)..=number];
+        let about = |run: &Run| {
+            format!("seed {seed}, fault {number}, the last of {latest:?}; the operators logged:\n{}", run.recent_log())
+        };
         run.inject(fault).await.with_context(|| about(&run))?;
         *injected.entry(format!("{fault:?}")).or_insert(0) += 1;
         pause(run.random.f64() * 0.2).await;

@@ -43,6 +43,32 @@ async fn todays_crd_stores_the_reports_of_released_versions_whole() -> Result<()
 }
 
 #[tokio::test]
+async fn replies_that_are_cut_short_again_and_again_neither_double_nor_lose_a_line() -> Result<()> {
+    let (lab, _operator) = watched(json!({})).await?;
+    let write = |failures| (0..failures).for_each(|_| lab.log.write(lines::failure(lab.log.now(), HOOK, true)));
+    write(3000);
+    lab.api.status_where(REPORT, 30, |it| webhook(it, HOOK).failed_closed == 3000).await?;
+    for restart in [false, true] {
+        lab.log.set_mode(Mode::Truncating);
+        lab.log.upset(Upset::End);
+        if restart {
+            write(1);
+            lab.log.next_container(false);
+            lab.log.write(lines::start(lab.log.now()));
+        }
+        pause(5.).await;
+    }
+    lab.log.set_mode(Mode::Serving);
+    write(1);
+    let status = lab
+        .api
+        .status_where(REPORT, 30, |it| it.api_servers.len() > 1 && webhook(it, HOOK).failed_closed >= 3002)
+        .await?;
+    assert_eq!((webhook(&status, HOOK).failed_closed, status.gaps), (3002, vec![]));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_new_container_whose_start_was_rotated_away_is_a_gap() -> Result<()> {
     let (lab, _operator) = watched(json!({})).await?;
     lab.log.set_mode(Mode::Status(500));

@@ -4,46 +4,24 @@
 //! which would hide all that is logged after a clock steps back. Nor is it found by container ID, as a pod's status
 //! lags behind its log.
 
+mod replies;
+
 use std::sync::Arc;
 use std::time::Duration as Wait;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, timeout};
 
+use self::replies::{Asked, CUT_SHORT, Container, KUBELET_ERROR, Outcome, Pace, TAILS};
 use super::access::Access;
-use super::connection::{DEADLINE, Fault, Reply, escaped};
-use super::pass::{Mark, Pass, Start, Stop, latest_before, mark_of};
-use super::pods::{CONTAINER, Pod};
+use super::connection::{DEADLINE, Fault};
+use super::pass::{Pass, Start, Stop, latest_before, mark_of};
+use super::pods::Pod;
 use super::{Shared, survey};
 use crate::api::{Cursor, Time};
 
-/// How many of the last lines are searched for the cursor, and then the whole file.
-const TAILS: [Option<u32>; 3] = [Some(32), Some(2048), None];
-/// A cut reply looks like a rotated log, so a doubtful one has to come this often in a row to be believed.
+/// An empty reply may be a cut one, so it has to come this often in a row to be believed.
 const CONFIRMATIONS: u32 = 3;
-/// A backlog beyond this waits its turn among the fleet's.
-const SMALL_BACKLOG: usize = 256 * 1024;
-const MIB: usize = 1024 * 1024;
-/// Holds one stream to about 40 MiB a second, which leaves the processor to the others.
-const TIME_PER_MIB: Wait = Wait::from_millis(25);
-/// Searching for the cursor gives up after this long.
-const LONGEST_SEARCH: Wait = Wait::from_secs(120);
-const KUBELET_ERROR: Fault = Fault::Transport("the kubelet cannot retrieve it");
-
-#[derive(Clone, Copy, PartialEq)]
-enum Container {
-    Current,
-    Previous,
-}
-
-/// What a reply turned out to hold.
-#[derive(Clone, Copy, Default)]
-struct Outcome {
-    started: bool,
-    head: Option<Mark>,
-    last: Option<Mark>,
-}
-
 /// Where a follow can go on from.
 #[derive(Clone, Copy, PartialEq)]
 enum Resume {
@@ -144,12 +122,14 @@ impl Follower {
     async fn begin(&mut self, access: &Access) -> Result<Resume, Fault> {
         self.confirm_cluster(access).await?;
         let beginning = Start::Beginning { head: None, is_new_container: true };
+        // A kubelet in trouble must not be taken for one that has no previous container.
+        self.read(access, Container::Current, Start::Never, Asked::tail(1)).await?;
         // The pod may have restarted since it was listed, so this is always worth asking.
         self.read_previous(access, beginning).await?;
         if let Some(cursor) = self.cursor() {
             return self.resume(access, cursor).await;
         }
-        let outcome = self.read(access, Container::Current, None, beginning, false).await?;
+        let outcome = self.read(access, Container::Current, beginning, Asked::default()).await?;
         Ok(if outcome.started && self.cursor().is_some() { Resume::AtCursor } else { Resume::WhenWritten })
     }
 
@@ -163,8 +143,7 @@ impl Follower {
         let latest = latest_before(cursor);
         let mut start = Start::Beginning { head: current.head, is_new_container: previous.started };
         if !previous.started {
-            let is_all_new = current.head > Some(latest);
-            if !is_all_new && self.doubt() {
+            if current.head.is_none() && self.doubt() {
                 return Ok(Resume::Later);
             }
             self.shared.update(|state| {
@@ -183,12 +162,8 @@ impl Follower {
         if current.head.is_none() {
             return Ok(Resume::WhenWritten);
         }
-        // In CrashLoopBackOff the two are one log, so this is more likely a cut reply than a clock that stepped back.
-        if previous.started && current.head <= Some(latest) && self.doubt() {
-            return Ok(Resume::Later);
-        }
         let before = self.cursor();
-        self.read(access, Container::Current, None, start, false).await?;
+        self.read(access, Container::Current, start, Asked::default()).await?;
         if self.cursor() == before {
             return Ok(Resume::Later);
         }
@@ -225,13 +200,13 @@ impl Follower {
     async fn read_previous(&mut self, access: &Access, start: Start) -> Result<Outcome, Fault> {
         let first = match start {
             Start::Cursor { cursor, .. } => self.search(access, Container::Previous, cursor, false).await,
-            _ => self.read(access, Container::Previous, None, start, false).await,
+            _ => self.read(access, Container::Previous, start, Asked::default()).await,
         };
         let first = match first {
             Ok(first) if first.started => first,
             // There is none, or it has been collected.
             Err(Fault::Status(400) | KUBELET_ERROR) => return Ok(Outcome::default()),
-            Err(_) if !self.doubt() => return Ok(Outcome::default()),
+            Err(fault) if fault != CUT_SHORT && !self.doubt() => return Ok(Outcome::default()),
             other => return other,
         };
         // A kubelet that stops ends its reply cleanly, so the end is only known when asking again brings nothing.
@@ -247,77 +222,6 @@ impl Follower {
             settled = self.cursor() == Some(cursor);
         }
         Ok(first)
-    }
-
-    async fn search(
-        &self,
-        access: &Access,
-        container: Container,
-        cursor: Cursor,
-        finish: bool,
-    ) -> Result<Outcome, Fault> {
-        let mut outcome = Outcome::default();
-        for tail in TAILS {
-            outcome =
-                self.read(access, container, tail, Start::Cursor { cursor, tail: tail.is_some() }, finish).await?;
-            if outcome.started {
-                break;
-            }
-        }
-        Ok(outcome)
-    }
-
-    async fn open(&self, access: &Access, query: &str, tail: Option<u32>) -> Result<Reply, Fault> {
-        let (namespace, name) = (escaped(&self.pod.namespace), &self.pod.name);
-        let tail = tail.map_or(String::new(), |lines| format!("&tailLines={lines}"));
-        let path = format!(
-            "/api/v1/namespaces/{namespace}/pods/{name}/log?container={CONTAINER}&timestamps=true{query}{tail}"
-        );
-        Box::pin(access.host.open(&path, &[])).await
-    }
-
-    async fn read(
-        &self,
-        access: &Access,
-        container: Container,
-        tail: Option<u32>,
-        start: Start,
-        finish: bool,
-    ) -> Result<Outcome, Fault> {
-        let mut reply =
-            self.open(access, if container == Container::Previous { "&previous=true" } else { "" }, tail).await?;
-        let mut pass = Pass::new(&self.pod.name, start, false, self.current_at);
-        let (mut pace, mut turn, began) = (Pace::new(), None, Instant::now());
-        while let Some(chunk) = timeout(DEADLINE, reply.chunk()).await.map_err(|_| Fault::Timeout)?? {
-            match self.feed(&mut pass, &chunk) {
-                Err(Stop::Failed(fault)) => return Err(fault),
-                Err(Stop::Missed | Stop::WentBack) => break,
-                Ok(()) if !pass.started && began.elapsed() > LONGEST_SEARCH => return Err(Fault::TooLarge),
-                Ok(()) => pace.after(chunk.len()).await,
-            }
-            if pace.total > SMALL_BACKLOG && turn.as_ref().is_none_or(super::gate::Turn::is_over) {
-                turn = Some(self.shared.surroundings.backlogs.turn().await);
-            }
-        }
-        if finish {
-            self.shared.update(|state| pass.finish(state, Time::now()));
-        }
-        if pass.is_only_text() {
-            Err(KUBELET_ERROR)
-        } else {
-            Ok(Outcome { started: pass.started, head: pass.head, last: pass.last })
-        }
-    }
-
-    fn feed(&self, pass: &mut Pass<'_>, chunk: &[u8]) -> Result<(), Stop> {
-        let mut state = self.shared.lock();
-        let (before, fed) = (state.bytes_read, pass.feed(chunk, &mut state, Time::now()));
-        let passed_a_mib = before / MIB as u64 != state.bytes_read / MIB as u64;
-        drop(state);
-        if std::mem::take(&mut pass.has_facts) || passed_a_mib {
-            self.shared.announce();
-        }
-        fed
     }
 
     /// Reads lines as they are written. Returns true if the kubelet ended the reply, and false if it is in doubt.
@@ -370,34 +274,13 @@ impl Follower {
                 Err(_) => {
                     let asked_at = Time::now();
                     is_behind =
-                        Box::pin(self.read(access, Container::Current, Some(2), Start::Never, false)).await?.last
+                        Box::pin(self.read(access, Container::Current, Start::Never, Asked::tail(2))).await?.last
                             != pass.last;
                     if !is_behind {
                         self.current_at = asked_at;
                     }
                 }
             }
-        }
-    }
-}
-
-/// Keeps one stream from taking the processor.
-struct Pace {
-    total: usize,
-    mib_began: Instant,
-}
-
-impl Pace {
-    fn new() -> Self {
-        Self { total: 0, mib_began: Instant::now() }
-    }
-
-    async fn after(&mut self, bytes: usize) {
-        let before = self.total;
-        self.total += bytes;
-        if before / MIB != self.total / MIB {
-            sleep_until(self.mib_began + TIME_PER_MIB).await;
-            self.mib_began = Instant::now();
         }
     }
 }
