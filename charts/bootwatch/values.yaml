@@ -52,9 +52,9 @@ crd:
   # Turn it off in every release but one. It stays on uninstall, and so do the reports.
   install: true
 
-# Enough for 1,000 clusters: see docs/performance.md.
+# The requests cover 200 clusters, and the limit 1,000: see docs/performance.md.
 resources:
-  requests: {cpu: 50m, memory: 64Mi}
+  requests: {cpu: 25m, memory: 64Mi}
   limits: {memory: 384Mi}
 
 podLabels: {}
