@@ -66,5 +66,6 @@ pub async fn pause_etcd(lab: &Lab, seconds: f64) -> Result<()> {
         etcd.signal("CONT")
     };
     let write = lab.api.create(objects::namespace(&format!("during-{}", fastrand::u32(..))));
-    tokio::try_join!(resume, write, lab.api.get("/api/v1/namespaces/default")).map(drop)
+    // The requests may well time out.
+    tokio::join!(resume, write, lab.api.get("/api/v1/namespaces/default")).0
 }

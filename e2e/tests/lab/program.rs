@@ -88,9 +88,19 @@ async fn installed_from_the_package_or_from_git_it_analyses_and_operates() -> Re
     run(command("tar", &["-xzf", &format!("{work}/package/{version}.crate"), "-C", &work])).await?;
     let sources = [format!("--path={work}/{version}"), format!("--git=file://{}", tools::repository().display())];
     for (index, source) in sources.iter().enumerate() {
+        // The build gives way to the tests that run beside it.
         run(command(
-            env!("CARGO"),
-            &["install", "--debug", "--locked", source, "bootwatch", &builds, &format!("--root={work}/{index}")],
+            "nice",
+            &[
+                env!("CARGO"),
+                "install",
+                "--debug",
+                "--locked",
+                source,
+                "bootwatch",
+                &builds,
+                &format!("--root={work}/{index}"),
+            ],
         ))
         .await?;
         let (lab, installed) = (Lab::start().await?, folder.path().join(format!("{index}/bin/bootwatch")));
