@@ -183,6 +183,8 @@ fetches "http://$operator/metrics" '^bootwatch_webhook_failures_total.*"workload
 fetches "http://$operator/metrics" '^bootwatch_bootstraps_total\{outcome="Complete"\} 1$'
 eventually 120 fetches http://127.0.0.1:9090/api/v1/alerts \
   '"alertname":"BootwatchWebhookFailingClosed","report":"workload",[^}]*"webhook":"closed.example.com"},"annotations":\{[^}]*},"state":"firing"'
+p95=$(grep '^histogram_quantile' "$here/../../docs/metrics.md" | jq --raw-input --raw-output @uri)
+fetches "http://127.0.0.1:9090/api/v1/query?query=$p95" '"phase":"Network"},"value":\[[0-9.]+,"[0-9.]+"\]'
 if on management kubectl -n bootwatch logs deployment/bootwatch | grep -i forbidden; then fail "The chart's RBAC is not enough."; fi
 
 step "Upgrading and uninstalling"
