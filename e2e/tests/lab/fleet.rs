@@ -8,7 +8,7 @@ use bootwatch_lab::api::{faults, webhook};
 use bootwatch_lab::pod_log::PodLog;
 use bootwatch_lab::stand_in::{Cluster, Manner, StandIn};
 use bootwatch_lab::{Lab, Operator, Result, lines, objects, pause, tls};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::create_all;
@@ -144,4 +144,19 @@ async fn a_standby_is_ready_exports_no_report_and_takes_over() -> Result<()> {
     leader.stop().await?;
     standby.wait_for_metric("bootwatch_leader", &[], 1.).await?;
     assert_is_prompt(&lab, &stand_in, 0).await
+}
+
+#[tokio::test]
+async fn a_standby_takes_a_released_lease_without_waiting_for_it_to_expire() -> Result<()> {
+    let lab = Lab::start().await?;
+    let now = format!("{:.6}", Timestamp::now());
+    let held = json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600, "renewTime": now}});
+    let lease = lab.api.create(objects::object("coordination.k8s.io/v1", "Lease", "default/bootwatch", held)).await?;
+    let standby = Operator::start(&lab, &["--leader-election=bootwatch"])?;
+    bootwatch_lab::until(20, async || standby.get("/readyz").await).await?;
+    pause(3.).await;
+    assert_eq!(standby.metric("bootwatch_leader", &[]).await?, 0.);
+    let released = json!({"spec": {"holderIdentity": null, "leaseDurationSeconds": null, "renewTime": null}});
+    lab.api.patch(&lease, released).await?;
+    standby.wait_for_metric("bootwatch_leader", &[], 1.).await
 }
