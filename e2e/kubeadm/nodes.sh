@@ -19,7 +19,8 @@ eventually() {
   local deadline=$((SECONDS + $1)) output
   until output=$("${@:2}" 2>&1); do
     if ((SECONDS >= deadline)); then
-      printf 'Still failing after %s s: %s\n%s\n' "$1" "${*:2}" "$output" >&2
+      complaint="Still failing after $1 s: ${*:2}"
+      printf '%s\n%s\n' "$complaint" "$output" >&2
       return 1
     fi
     sleep 0.5

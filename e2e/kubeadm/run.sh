@@ -9,7 +9,7 @@ chart=$(realpath "$here/../../charts/bootwatch")
 context=$(realpath "${1:?usage: run.sh CONTEXT}")
 packages="buildah containerd containernetworking-plugins curl iproute2 iptables jq netbase procps prometheus runc"
 PATH=$PATH:/usr/sbin:/sbin
-fail() { echo "$*" >&2; exit 1; }
+fail() { complaint=$*; echo "$*" >&2; exit 1; }
 [ "$(id -u)" = 0 ] || fail "make e2e needs root."
 [ -d /sys/fs/cgroup/memory ] || fail "make e2e needs a machine with cgroup v1, alone or beside v2."
 for program in buildah containerd curl ip iptables jq prometheus runc /usr/lib/cni/bridge; do
@@ -34,11 +34,13 @@ finish() {
   remove_node management
   remove_node workload
   rm -rf --one-file-system "$work"
+  # Again, as the dumps above push it out of a log's tail.
+  if [ "$code" != 0 ]; then echo "Failed at \"${current_step:-}\". ${complaint:-}" >&2; fi
   exit "$code"
 }
 trap finish EXIT
 
-step() { printf '[%3d s] %s\n' "$SECONDS" "$*"; }
+step() { current_step=$*; printf '[%3d s] %s\n' "$SECONDS" "$*"; }
 
 # holds NAMESPACE/NAME FILTER: whether jq's FILTER is true of that report's status.
 holds() {
@@ -77,6 +79,8 @@ skip_calls() { call open.example.com "$1"; skipped=$((skipped + $1)); }
 expect_exact_counts() { expect "webhook(\"open.example.com\") | .failedOpen == $skipped and .tallies.log.open == $skipped" 150; }
 apiserver_pid() { on workload pgrep --exact kube-apiserver; }
 apiserver_replaced() { [ "$(apiserver_pid)" != "$1" ] && on workload kubectl get --raw /readyz && on workload kubectl get namespace default; }
+was_rotated() { on workload sh -c 'ls /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/0.log.*'; }
+warns() { on management kubectl -n fleet events --types=Warning | grep "$1"; }
 fetches() { on management curl --silent --fail --noproxy '*' "$1" | grep -E "$2"; }
 reports() { on management kubectl get bootstrapreports -A -o json | jq -c '[.items[] | [.metadata.uid, .status.phases, .status.webhooks[]?.failedOpen]]'; }
 
@@ -169,16 +173,9 @@ skip_calls 10
 expect_exact_counts
 expect '(.apiServers | length) == 3 and verdict("Observed") == "True/Streaming"'
 
-# Last, as a kubelet that starts over a full log rotates it at once, and nobody can read those lines.
-step "Rotating the log while failures flow"
-for _ in $(seq 30); do skip_calls 25; sleep 0.3; done
-on workload sh -c 'ls /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/0.log.*' >/dev/null
-skip_calls 5
-expect_exact_counts
-
 step "Waiting for the outage's condition, Event, metric and alert"
 expect 'verdict("WebhookFailingClosed") == "True/ServiceNotFound"' 180
-on management kubectl -n fleet events --types=Warning | grep 'WebhookFailingClosed.*closed.example.com'
+eventually 30 warns 'WebhookFailingClosed.*closed.example.com'
 fetches "http://$operator/metrics" '^bootwatch_webhook_failures_total.*"workload".*"open.example.com",policy="open"} '"$skipped\$"
 fetches "http://$operator/metrics" '^bootwatch_bootstraps_total\{outcome="Complete"\} 1$'
 eventually 120 fetches http://127.0.0.1:9090/api/v1/alerts \
@@ -187,12 +184,23 @@ p95=$(grep '^histogram_quantile' "$here/../../docs/metrics.md" | jq --raw-input 
 fetches "http://127.0.0.1:9090/api/v1/query?query=$p95" '"phase":"Network"},"value":\[[0-9.]+,"[0-9.]+"\]'
 if on management kubectl -n bootwatch logs deployment/bootwatch | grep -i forbidden; then fail "The chart's RBAC is not enough."; fi
 
-step "Upgrading and uninstalling"
+step "Upgrading"
 before=$(reports)
 install_chart --set replicas=2,log.format=text
 [ "$(reports)" = "$before" ] || fail "The upgrade changed the reports."
 skip_calls 10
 expect_exact_counts
+
+# Only this step may fill the log. A full one is rotated within seconds, so any earlier step that interrupts the reading
+# would lose lines to the kubelet, and could not expect exact counts.
+step "Rotating the log while failures flow"
+if was_rotated 2>/dev/null; then fail "An earlier step filled the log."; fi
+for _ in $(seq 30); do skip_calls 25; sleep 0.3; done
+eventually 30 was_rotated
+skip_calls 5
+expect_exact_counts
+
+step "Uninstalling"
 before=$(reports)
 on management helm uninstall bootwatch --namespace bootwatch --wait >/dev/null
 [ "$(reports)" = "$before" ] || fail "Uninstalling changed the reports."
