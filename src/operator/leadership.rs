@@ -51,46 +51,54 @@ async fn campaign(context: &Context, lease: &str, manager: &mut Option<LeaseMana
     }
 }
 
-/// Begins by building the manager anew, as only that re-creates a deleted Lease or reads an unexpired one again.
+/// One turn as a standby, and the term that may follow. Each has a new manager, as only that re-creates a deleted Lease
+/// or reads an unexpired one again.
 async fn hold(
     context: &Context,
     lease: &str,
     manager: &mut Option<LeaseManager>,
     leading: &watch::Sender<bool>,
 ) -> Result<(), LeaseManagerError> {
+    // Read first, so that whatever the manager sees is no older.
+    let free_at_first = version_if_free(context, lease).await;
     let builder = LeaseManagerBuilder::new(context.client.clone(), lease)
         .with_namespace(&context.surroundings.home_namespace)
         .with_identity(&context.settings.identity)
         .with_duration(LEASE_SECONDS)
         .with_grace(RENEW_BEFORE_SECONDS);
     let manager = manager.insert(builder.build().await?);
-    // A new manager starts out as a follower, and would not tell of staying one.
-    if *leading.borrow() {
-        leading.send_replace(timeout(Duration::from_secs(3), manager.changed()).await.unwrap_or(Ok(false))?);
-    }
-    loop {
-        let stands_by = !*leading.borrow();
-        let leads = tokio::select! {
+    let leads = if *leading.borrow() {
+        // A new manager starts out as a follower, and would not tell of staying one.
+        timeout(Duration::from_secs(3), manager.changed()).await.unwrap_or(Ok(false))?
+    } else {
+        tokio::select! {
             leads = manager.changed() => leads?,
-            () = released(context, lease), if stands_by => return Ok(()),
-        };
-        leading.send_replace(leads);
+            () = released(context, lease, free_at_first) => false,
+        }
+    };
+    leading.send_replace(leads);
+    if leads {
+        leading.send_replace(manager.changed().await?);
     }
+    Ok(())
 }
 
 /// Returns once a holder has given the Lease up. The manager alone would sleep until it expires, with no log being read.
-async fn released(context: &Context, lease: &str) {
-    let leases = Api::<Lease>::namespaced(context.client.clone(), &context.surroundings.home_namespace);
-    let mut was_held = false;
+///
+/// A holder can come and go between two looks, so only the version tells whether the Lease was free all along. If it
+/// was, the manager is taking it, and must not be interrupted.
+async fn released(context: &Context, lease: &str, free_at_first: Option<String>) {
     loop {
-        if let Ok(lease) = in_time(leases.get(lease)).await {
-            let is_held = lease.spec.is_some_and(|spec| spec.holder_identity.is_some());
-            // One that was free all along is being taken by the manager, which must not be interrupted.
-            if was_held && !is_held {
-                return;
-            }
-            was_held = is_held;
-        }
         sleep(BETWEEN_LOOKS).await;
+        let free_at = version_if_free(context, lease).await;
+        if free_at.is_some() && free_at != free_at_first {
+            return;
+        }
     }
+}
+
+async fn version_if_free(context: &Context, lease: &str) -> Option<String> {
+    let leases = Api::<Lease>::namespaced(context.client.clone(), &context.surroundings.home_namespace);
+    let Lease { metadata, spec } = in_time(leases.get(lease)).await.ok()?;
+    metadata.resource_version.filter(|_| spec.is_none_or(|spec| spec.holder_identity.is_none()))
 }

@@ -9,7 +9,7 @@ use bootwatch_lab::pod_log::PodLog;
 use bootwatch_lab::stand_in::{Cluster, Manner, StandIn};
 use bootwatch_lab::{Lab, Operator, Result, lines, objects, pause, tls};
 use jiff::{SignedDuration, Timestamp};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::create_all;
 
@@ -146,17 +146,42 @@ async fn a_standby_is_ready_exports_no_report_and_takes_over() -> Result<()> {
     assert_is_prompt(&lab, &stand_in, 0).await
 }
 
+/// For longer than any test waits.
+fn held_lease() -> Value {
+    let now = format!("{:.6}", Timestamp::now());
+    json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600, "renewTime": now}})
+}
+
+async fn standby_for(lab: &Lab, lease: Value) -> Result<(Operator, String)> {
+    let lease = lab.api.create(objects::object("coordination.k8s.io/v1", "Lease", "default/bootwatch", lease)).await?;
+    let standby = Operator::start(lab, &["--leader-election=bootwatch"])?;
+    bootwatch_lab::until(20, async || standby.get("/readyz").await).await?;
+    Ok((standby, lease))
+}
+
+async fn leads_once_released(lab: &Lab, standby: &Operator, lease: &str) -> Result<()> {
+    assert_eq!(standby.metric("bootwatch_leader", &[]).await?, 0.);
+    let released = json!({"spec": {"holderIdentity": null, "leaseDurationSeconds": null, "renewTime": null}});
+    lab.api.patch(lease, released).await?;
+    standby.wait_for_metric("bootwatch_leader", &[], 1.).await
+}
+
 #[tokio::test]
 async fn a_standby_takes_a_released_lease_without_waiting_for_it_to_expire() -> Result<()> {
     let lab = Lab::start().await?;
-    let now = format!("{:.6}", Timestamp::now());
-    let held = json!({"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600, "renewTime": now}});
-    let lease = lab.api.create(objects::object("coordination.k8s.io/v1", "Lease", "default/bootwatch", held)).await?;
-    let standby = Operator::start(&lab, &["--leader-election=bootwatch"])?;
-    bootwatch_lab::until(20, async || standby.get("/readyz").await).await?;
+    let (standby, lease) = standby_for(&lab, held_lease()).await?;
     pause(3.).await;
-    assert_eq!(standby.metric("bootwatch_leader", &[]).await?, 0.);
-    let released = json!({"spec": {"holderIdentity": null, "leaseDurationSeconds": null, "renewTime": null}});
-    lab.api.patch(&lease, released).await?;
-    standby.wait_for_metric("bootwatch_leader", &[], 1.).await
+    leads_once_released(&lab, &standby, &lease).await
+}
+
+/// As in a rolling upgrade, where an old pod can win the Lease just before it is stopped.
+#[tokio::test]
+async fn a_standby_that_lost_the_race_takes_the_lease_from_a_winner_who_leaves_at_once() -> Result<()> {
+    let lab = Lab::start().await?;
+    // It is free, but the field that another has set makes each try to take it end in a conflict.
+    let (standby, lease) = standby_for(&lab, json!({"spec": {"leaseDurationSeconds": 3600}})).await?;
+    pause(0.1).await;
+    lab.api.patch(&lease, held_lease()).await?;
+    pause(0.6).await;
+    leads_once_released(&lab, &standby, &lease).await
 }
