@@ -28,8 +28,10 @@ finish() {
   set +e
   if [ "$code" != 0 ] && [ -f "$work/management/pid" ]; then
     on management kubectl get pods -A
-    on management kubectl -n bootwatch logs deployment/bootwatch --tail=30
     on management kubectl -n fleet get bootstrapreport workload -o yaml
+    # What tells most comes last.
+    on management kubectl -n bootwatch logs --selector app.kubernetes.io/name=bootwatch --prefix --tail=5
+    holds fleet/workload '[verdict("Observed"), .gaps, .checkpoint.streams[].cursor, .webhooks[]?.tallies] | tojson'
   fi
   remove_node management
   remove_node workload
@@ -44,7 +46,7 @@ step() { current_step=$*; printf '[%3d s] %s\n' "$SECONDS" "$*"; }
 
 # holds NAMESPACE/NAME FILTER: whether jq's FILTER is true of that report's status.
 holds() {
-  on management kubectl -n "${1%/*}" get bootstrapreport "${1#*/}" -o json | jq --exit-status '
+  on management kubectl -n "${1%/*}" get bootstrapreport "${1#*/}" -o json | jq --exit-status --raw-output '
     def verdict($type): .conditions[] | select(.type == $type) | "\(.status)/\(.reason)";
     def webhook($name): .webhooks[] | select(.name == $name);
     .status | '"$2"
@@ -80,6 +82,7 @@ expect_exact_counts() { expect "webhook(\"open.example.com\") | .failedOpen == $
 apiserver_pid() { on workload pgrep --exact kube-apiserver; }
 apiserver_replaced() { [ "$(apiserver_pid)" != "$1" ] && on workload kubectl get --raw /readyz && on workload kubectl get namespace default; }
 was_rotated() { on workload sh -c 'ls /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/0.log.*'; }
+has_operators() { [ "$(on management kubectl -n bootwatch get pods -o name | wc -l)" = "$1" ]; }
 warns() { on management kubectl -n fleet events --types=Warning | grep "$1"; }
 fetches() { on management curl --silent --fail --noproxy '*' "$1" | grep -E "$2"; }
 reports() { on management kubectl get bootstrapreports -A -o json | jq -c '[.items[] | [.metadata.uid, .status.phases, .status.webhooks[]?.failedOpen]]'; }
@@ -187,6 +190,8 @@ if on management kubectl -n bootwatch logs deployment/bootwatch | grep -i forbid
 step "Upgrading"
 before=$(reports)
 install_chart --set replicas=2,log.format=text
+# Helm does not wait for the old pods to go, and until then one of them may lead.
+eventually 60 has_operators 2
 [ "$(reports)" = "$before" ] || fail "The upgrade changed the reports."
 skip_calls 10
 expect_exact_counts
