@@ -113,7 +113,8 @@ disown
 
 step "Installing Cluster API's CRD, and creating a Cluster that does not exist yet"
 on management kubectl create -f "$(realpath "${CLUSTER_API_CRD:-$here/cluster-crd.yaml}")" >/dev/null
-on management kubectl wait --for=condition=Established crd/clusters.cluster.x-k8s.io >/dev/null
+# `kubectl wait` fails on a CRD that has no conditions yet, and discovery lags behind them.
+eventually 60 on management kubectl get clusters.v1beta2.cluster.x-k8s.io
 on management kubectl create -f - >/dev/null <<OBJECTS
 {apiVersion: v1, kind: Namespace, metadata: {name: fleet}}
 ---
