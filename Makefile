@@ -5,7 +5,7 @@ CA_BUNDLE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/
 TARGET ?= $(shell rustc --print host-tuple)
 OUT := $(or $(CARGO_TARGET_DIR),target)
 # These run on the oldest Kubernetes too.
-MAIN_LAB_TESTS := spine:: diagnosis::
+MAIN_LAB_TESTS := spine:: diagnosis:: watch_cache
 # The lab's tests mostly wait, but each control plane takes a core for three seconds and 400 MB.
 LAB_THREADS ?= 4
 SEED ?= 1

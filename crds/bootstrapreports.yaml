@@ -186,28 +186,24 @@ spec:
                         message:
                           description: The error.
                           type: string
-                        seenAt:
-                          description: That time on the operator's clock.
-                          format: date-time
-                          type: string
                         time:
                           description: When it was logged.
                           format: date-time
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     exit:
                       description: How it ended.
                       properties:
+                        expected:
+                          description: Whether it is a usual part of joining the control plane, and so no crash.
+                          type: boolean
                         message:
                           description: Its last words, with the etcd error or webhook behind them.
                           type: string
                         reason:
                           description: Why it ended. Shutdown is a clean stop.
                           maxLength: 64
-                          type: string
-                        seenAt:
-                          description: That time on the operator's clock.
-                          format: date-time
                           type: string
                         time:
                           description: When it ended.
@@ -216,25 +212,15 @@ spec:
                       required:
                       - reason
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     firstBoot:
                       description: Whether it created the cluster's first objects.
-                      type: boolean
-                    firstRecord:
-                      description: Its earliest record that was read.
-                      format: date-time
-                      type: string
-                    logsTraces:
-                      description: Whether its verbosity shows slow requests.
                       type: boolean
                     pod:
                       description: Its pod, host or file.
                       type: string
                     readyAt:
                       description: When it was ready, if the log shows it.
-                      format: date-time
-                      type: string
-                    seenAt:
-                      description: That record's time on the operator's clock.
                       format: date-time
                       type: string
                     servingAt:
@@ -249,6 +235,7 @@ spec:
                       description: Its Kubernetes version.
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               apiServices:
                 description: Aggregated APIs that have failed their availability check.
@@ -256,7 +243,7 @@ spec:
                   description: An aggregated API that has failed its availability check.
                   properties:
                     backend:
-                      description: Its Service's state while the trouble lasted.
+                      description: Its Service's state while it was failing.
                       properties:
                         endpoints:
                           description: Its endpoints.
@@ -293,66 +280,21 @@ spec:
                           maxLength: 32
                           type: string
                       type: object
-                    episode:
-                      description: The latest run of failures, on the operator's clock. Not for other programs.
-                      properties:
-                        broken:
-                          description: The cluster shows that it cannot work.
-                          type: boolean
-                        brokenUntil:
-                          description: When its backend, seen to be missing, came back.
-                          format: date-time
-                          type: string
-                        first:
-                          description: The first failure since it was installed.
-                          format: date-time
-                          type: string
-                        last:
-                          description: The latest failure.
-                          format: date-time
-                          type: string
-                        lastClosed:
-                          description: The latest failure that rejected a request.
-                          format: date-time
-                          type: string
-                        lastOpen:
-                          description: The latest failure that was skipped.
-                          format: date-time
-                          type: string
-                        lookedUp:
-                          description: The cluster has been asked about this run.
-                          type: boolean
-                        newlyInstalled:
-                          description: The timeline was open at the first failure, or its Service or configuration had just appeared.
-                          type: boolean
-                        notAnInstall:
-                          description: A cause, failures beyond installGrace, or a backend that never came rule out an install.
-                          type: boolean
-                        relapses:
-                          description: How often it has failed again after an end. Each time doubles the wait for the next end.
-                          format: int64
-                          minimum: 0.0
-                          type: integer
-                        removed:
-                          description: Its configuration is gone.
-                          type: boolean
-                        restored:
-                          description: Its backend has come back since the latest failure.
-                          type: boolean
-                        scraped:
-                          description: A scrape has covered this run.
-                          type: boolean
-                        since:
-                          description: The first failure of this run.
-                          format: date-time
-                          type: string
-                        succeeded:
-                          description: A call has succeeded since the latest failure.
-                          type: boolean
-                        unanswered:
-                          description: Metrics show that no call has succeeded since the latest failure.
-                          type: boolean
-                      type: object
+                    duringInstall:
+                      description: Whether all its failures are those of an install.
+                      type: boolean
+                    failedAs:
+                      description: 'How its latest run of failures ended requests: Closed, Open, or Both.'
+                      maxLength: 64
+                      type: string
+                    failingSince:
+                      description: When its latest run of failures began, on the operator's clock.
+                      format: date-time
+                      type: string
+                    failingUntil:
+                      description: Until when its latest run of failures is known to have lasted. Absent while its backend is seen to be missing.
+                      format: date-time
+                      type: string
                     firstFailure:
                       description: The first failure.
                       format: date-time
@@ -377,193 +319,16 @@ spec:
                       description: Its Service, as namespace/name.
                       type: string
                     state:
-                      description: Installing, Failing, Recovered, Quiet or Removed.
+                      default: Unknown
+                      description: Installing, Failing, Recovered, Quiet, Removed or Unknown.
                       maxLength: 64
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               checkpoint:
-                description: Where the operator carries on after a restart. Not for other programs.
-                properties:
-                  forgottenUntil:
-                    description: Processes that started up to this time may have been counted and forgotten.
-                    format: date-time
-                    type: string
-                  recentServices:
-                    description: The newest Services, oldest first.
-                    items:
-                      description: A Service that was just created.
-                      properties:
-                        name:
-                          description: namespace/name.
-                          type: string
-                        time:
-                          description: When.
-                          format: date-time
-                          type: string
-                      type: object
-                    type: array
-                  scrapes:
-                    description: Each kube-apiserver process's counters, least recently scraped first.
-                    items:
-                      description: One process's counters at its latest scrape.
-                      properties:
-                        processStart:
-                          description: The process's start, which tells replicas and restarts apart.
-                          format: date-time
-                          type: string
-                        scrapedAt:
-                          description: When it was scraped.
-                          format: date-time
-                          type: string
-                        slowEtcdRequests:
-                          description: etcd requests slower than each of 1, 2, 3, 5, 10, 15 and 30 seconds.
-                          items:
-                            format: int64
-                            minimum: 0.0
-                            type: integer
-                          type: array
-                        webhooks:
-                          additionalProperties:
-                            description: One webhook's counters.
-                            properties:
-                              failed:
-                                description: Failed calls.
-                                properties:
-                                  closed:
-                                    description: Under failurePolicy Fail.
-                                    format: int64
-                                    minimum: 0.0
-                                    type: integer
-                                  open:
-                                    description: Under failurePolicy Ignore.
-                                    format: int64
-                                    minimum: 0.0
-                                    type: integer
-                                type: object
-                              succeeded:
-                                description: Calls that it answered.
-                                format: int64
-                                minimum: 0.0
-                                type: integer
-                            type: object
-                          description: The counters of the webhooks that have failed.
-                          type: object
-                      type: object
-                    type: array
-                  streams:
-                    description: Each pod's log.
-                    items:
-                      description: One pod's log.
-                      properties:
-                        cursor:
-                          description: The last line that the findings include.
-                          properties:
-                            lines:
-                              description: How many lines in a row, up to this one, have that stamp.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                            nanos:
-                              description: The stamp's remaining nanoseconds.
-                              format: int64
-                              maximum: 65535.0
-                              minimum: 0.0
-                              type: integer
-                            steppedBackFrom:
-                              description: The latest stamp before it, if the clock has stepped back since.
-                              format: date-time
-                              type: string
-                            time:
-                              description: The kubelet's stamp on the line, to the microsecond.
-                              format: date-time
-                              type: string
-                          type: object
-                        gone:
-                          description: Whether the pod has gone.
-                          type: boolean
-                        inProcess:
-                          description: Whether the next record belongs to the pod's newest listed process.
-                          type: boolean
-                        lastRejection:
-                          description: The webhook that last rejected a request of the newest process, while it may explain a crash.
-                          properties:
-                            time:
-                              description: When.
-                              format: date-time
-                              type: string
-                            webhook:
-                              description: The webhook.
-                              type: string
-                          type: object
-                        lastSlowCall:
-                          description: When a webhook call last failed or was slow.
-                          format: date-time
-                          type: string
-                        pendingTraces:
-                          description: Slow requests that a webhook failure may yet explain.
-                          items:
-                            description: A slow request.
-                            properties:
-                              duration:
-                                description: How long it took.
-                                maxLength: 32
-                                type: string
-                              endedAt:
-                                description: When it ended.
-                                format: date-time
-                                type: string
-                              seenAt:
-                                description: That time on the operator's clock.
-                                format: date-time
-                                type: string
-                              storage:
-                                description: Whether it waited on storage.
-                                type: boolean
-                            type: object
-                          type: array
-                        pod:
-                          description: The pod.
-                          type: string
-                        skew:
-                          description: How far the node's clock is behind the operator's.
-                          maxLength: 32
-                          type: string
-                        termination:
-                          description: The end of the pod's last container, as the kubelet tells it.
-                          properties:
-                            crashLooping:
-                              description: Whether the kubelet is backing off from restarting it.
-                              type: boolean
-                            exit:
-                              description: How it ended.
-                              properties:
-                                message:
-                                  description: Its last words, with the etcd error or webhook behind them.
-                                  type: string
-                                reason:
-                                  description: Why it ended. Shutdown is a clean stop.
-                                  maxLength: 64
-                                  type: string
-                                seenAt:
-                                  description: That time on the operator's clock.
-                                  format: date-time
-                                  type: string
-                                time:
-                                  description: When it ended.
-                                  format: date-time
-                                  type: string
-                              required:
-                              - reason
-                              type: object
-                            startedAt:
-                              description: When it had started.
-                              format: date-time
-                              type: string
-                          type: object
-                      type: object
-                    type: array
-                type: object
+                description: All of the operator's working state, from which it carries on after a restart. Not for other programs.
+                x-kubernetes-preserve-unknown-fields: true
               clusterId:
                 description: The UID of the cluster's kube-system namespace. A new one starts a new report.
                 type: string
@@ -615,7 +380,7 @@ spec:
                   description: A custom resource whose conversion webhook has failed.
                   properties:
                     backend:
-                      description: Its Service's state while the trouble lasted.
+                      description: Its Service's state while it was failing.
                       properties:
                         endpoints:
                           description: Its endpoints.
@@ -652,66 +417,21 @@ spec:
                           maxLength: 32
                           type: string
                       type: object
-                    episode:
-                      description: The latest run of failures, on the operator's clock. Not for other programs.
-                      properties:
-                        broken:
-                          description: The cluster shows that it cannot work.
-                          type: boolean
-                        brokenUntil:
-                          description: When its backend, seen to be missing, came back.
-                          format: date-time
-                          type: string
-                        first:
-                          description: The first failure since it was installed.
-                          format: date-time
-                          type: string
-                        last:
-                          description: The latest failure.
-                          format: date-time
-                          type: string
-                        lastClosed:
-                          description: The latest failure that rejected a request.
-                          format: date-time
-                          type: string
-                        lastOpen:
-                          description: The latest failure that was skipped.
-                          format: date-time
-                          type: string
-                        lookedUp:
-                          description: The cluster has been asked about this run.
-                          type: boolean
-                        newlyInstalled:
-                          description: The timeline was open at the first failure, or its Service or configuration had just appeared.
-                          type: boolean
-                        notAnInstall:
-                          description: A cause, failures beyond installGrace, or a backend that never came rule out an install.
-                          type: boolean
-                        relapses:
-                          description: How often it has failed again after an end. Each time doubles the wait for the next end.
-                          format: int64
-                          minimum: 0.0
-                          type: integer
-                        removed:
-                          description: Its configuration is gone.
-                          type: boolean
-                        restored:
-                          description: Its backend has come back since the latest failure.
-                          type: boolean
-                        scraped:
-                          description: A scrape has covered this run.
-                          type: boolean
-                        since:
-                          description: The first failure of this run.
-                          format: date-time
-                          type: string
-                        succeeded:
-                          description: A call has succeeded since the latest failure.
-                          type: boolean
-                        unanswered:
-                          description: Metrics show that no call has succeeded since the latest failure.
-                          type: boolean
-                      type: object
+                    duringInstall:
+                      description: Whether all its failures are those of an install.
+                      type: boolean
+                    failedAs:
+                      description: 'How its latest run of failures ended requests: Closed, Open, or Both.'
+                      maxLength: 64
+                      type: string
+                    failingSince:
+                      description: When its latest run of failures began, on the operator's clock.
+                      format: date-time
+                      type: string
+                    failingUntil:
+                      description: Until when its latest run of failures is known to have lasted. Absent while its backend is seen to be missing.
+                      format: date-time
+                      type: string
                     firstFailure:
                       description: The first failure.
                       format: date-time
@@ -742,10 +462,12 @@ spec:
                       description: Its Service, as namespace/name.
                       type: string
                     state:
-                      description: Installing, Failing, Recovered, Quiet or Removed.
+                      default: Unknown
+                      description: Installing, Failing, Recovered, Quiet, Removed or Unknown.
                       maxLength: 64
                       type: string
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               dropped:
                 description: How much went past the report's limits.
@@ -775,6 +497,11 @@ spec:
                     type: integer
                   longLines:
                     description: Log lines whose tail was not read.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  outages:
+                    description: The oldest outages.
                     format: int64
                     minimum: 0.0
                     type: integer
@@ -833,6 +560,28 @@ spec:
                 description: The generation of the spec that this status answers.
                 format: int64
                 type: integer
+              outages:
+                description: The latest times when the cluster, having been up, did not answer for 15 s or more. A refusal is an answer.
+                items:
+                  description: A time when the API did not answer.
+                  properties:
+                    cause:
+                      description: Crashed, KeptRunning or Unseen.
+                      maxLength: 64
+                      type: string
+                    endedAt:
+                      description: When the API answered again. Absent while the outage lasts.
+                      format: date-time
+                      type: string
+                    startedAt:
+                      description: The first request that had no answer, on the operator's clock.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - startedAt
+                  type: object
+                type: array
               phases:
                 description: The spans between them. They are contiguous.
                 items:
@@ -870,6 +619,9 @@ spec:
                     description: The cause of the latest etcd error.
                     maxLength: 64
                     type: string
+                  hint:
+                    description: The next thing to check.
+                    type: string
                   lastError:
                     description: When it was logged.
                     format: date-time
@@ -900,10 +652,6 @@ spec:
                           format: int64
                           minimum: 0.0
                           type: integer
-                        seenAt:
-                          description: Its end, on the operator's clock.
-                          format: date-time
-                          type: string
                         source:
                           description: Log or Metrics.
                           maxLength: 64
@@ -913,6 +661,7 @@ spec:
                           format: date-time
                           type: string
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                 type: object
               summary:
@@ -937,54 +686,12 @@ spec:
                     type: string
                 type: object
               timeline:
-                description: Whether the timeline is still open, and what it is built from.
+                description: How the bootstrap ended, and whether its timeline is still open.
                 properties:
-                  arrivals:
-                    additionalProperties:
-                      description: When something first appeared.
-                      properties:
-                        source:
-                          description: Log or API.
-                          maxLength: 64
-                          type: string
-                        time:
-                          description: The time.
-                          format: date-time
-                          type: string
-                      type: object
-                    description: Services and API groups by name, until the timeline closes.
-                    type: object
                   bootstrappedAt:
                     description: When the cluster was bootstrapped, if that is known.
                     format: date-time
                     type: string
-                  bornAt:
-                    description: When kube-system was created.
-                    format: date-time
-                    type: string
-                  candidates:
-                    description: Times that may become milestones. Dropped once the timeline is final.
-                    items:
-                      description: A point in the bootstrap.
-                      properties:
-                        name:
-                          description: Which point.
-                          maxLength: 64
-                          type: string
-                        source:
-                          description: Log or API.
-                          maxLength: 64
-                          type: string
-                        time:
-                          description: When it was reached.
-                          format: date-time
-                          type: string
-                      required:
-                      - name
-                      - source
-                      - time
-                      type: object
-                    type: array
                   closedAt:
                     description: When the timeline closed. What it holds does not change after that.
                     format: date-time
@@ -1004,25 +711,14 @@ spec:
                       type: object
                     description: When each of expectedAddons appeared.
                     type: object
-                  firstBootLogged:
-                    description: Whether a log showed the cluster's first boot.
-                    type: boolean
                   missedDeadline:
                     description: Whether it was seen to be unfinished after its deadline.
                     type: boolean
-                  nodeProblem:
-                    description: Why no Node is usable, in the Nodes' own words.
-                    type: string
-                  nodeReady:
-                    description: Whether a usable Node has been seen.
-                    type: boolean
-                  sawTaint:
-                    description: Whether a Ready Node was seen with the cloud provider's taint.
-                    type: boolean
-                  sawWaiting:
-                    description: Whether it was seen waiting for a Node while it was new.
+                  witnessed:
+                    description: Whether it was seen to be unfinished while the cluster was new.
                     type: boolean
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               total:
                 description: The sum of the phases.
                 maxLength: 32
@@ -1033,7 +729,7 @@ spec:
                   description: An admission webhook that has failed.
                   properties:
                     backend:
-                      description: Its Service's state while the trouble lasted.
+                      description: Its Service's state while it was failing.
                       properties:
                         endpoints:
                           description: Its endpoints.
@@ -1094,76 +790,31 @@ spec:
                           maxLength: 32
                           type: string
                       type: object
-                    episode:
-                      description: The latest run of failures, on the operator's clock. Not for other programs.
-                      properties:
-                        broken:
-                          description: The cluster shows that it cannot work.
-                          type: boolean
-                        brokenUntil:
-                          description: When its backend, seen to be missing, came back.
-                          format: date-time
-                          type: string
-                        first:
-                          description: The first failure since it was installed.
-                          format: date-time
-                          type: string
-                        last:
-                          description: The latest failure.
-                          format: date-time
-                          type: string
-                        lastClosed:
-                          description: The latest failure that rejected a request.
-                          format: date-time
-                          type: string
-                        lastOpen:
-                          description: The latest failure that was skipped.
-                          format: date-time
-                          type: string
-                        lookedUp:
-                          description: The cluster has been asked about this run.
-                          type: boolean
-                        newlyInstalled:
-                          description: The timeline was open at the first failure, or its Service or configuration had just appeared.
-                          type: boolean
-                        notAnInstall:
-                          description: A cause, failures beyond installGrace, or a backend that never came rule out an install.
-                          type: boolean
-                        relapses:
-                          description: How often it has failed again after an end. Each time doubles the wait for the next end.
-                          format: int64
-                          minimum: 0.0
-                          type: integer
-                        removed:
-                          description: Its configuration is gone.
-                          type: boolean
-                        restored:
-                          description: Its backend has come back since the latest failure.
-                          type: boolean
-                        scraped:
-                          description: A scrape has covered this run.
-                          type: boolean
-                        since:
-                          description: The first failure of this run.
-                          format: date-time
-                          type: string
-                        succeeded:
-                          description: A call has succeeded since the latest failure.
-                          type: boolean
-                        unanswered:
-                          description: Metrics show that no call has succeeded since the latest failure.
-                          type: boolean
-                      type: object
+                    duringInstall:
+                      description: Whether all its failures are those of an install.
+                      type: boolean
+                    failedAs:
+                      description: 'How its latest run of failures ended requests: Closed, Open, or Both.'
+                      maxLength: 64
+                      type: string
                     failedClosed:
-                      description: Failed calls that rejected the request.
+                      description: Failed calls that rejected the request. The larger of the log's count and the counters'.
                       format: int64
                       minimum: 0.0
                       type: integer
                     failedOpen:
-                      description: Failed calls after which the request went on without it.
+                      description: Failed calls after which the request went on without it. The larger of the log's count and the counters'.
                       format: int64
                       minimum: 0.0
                       type: integer
+                    failingSince:
+                      description: When its latest run of failures began, on the operator's clock.
+                      format: date-time
+                      type: string
+                    failingUntil:
+                      description: Until when its latest run of failures is known to have lasted. Absent while its backend is seen to be missing.
+                      format: date-time
+                      type: string
                     firstFailure:
                       description: The first failure.
                       format: date-time
@@ -1188,65 +839,12 @@ spec:
                       description: Its Service, as namespace/name.
                       type: string
                     state:
-                      description: Installing, Failing, Recovered, Quiet or Removed.
+                      default: Unknown
+                      description: Installing, Failing, Recovered, Quiet, Removed or Unknown.
                       maxLength: 64
                       type: string
-                    tallies:
-                      description: What each witness saw. failedOpen and failedClosed are the larger of the two.
-                      properties:
-                        canceledInMetrics:
-                          description: Cancelled calls that the counters take for failures.
-                          properties:
-                            closed:
-                              description: Under failurePolicy Fail.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                            open:
-                              description: Under failurePolicy Ignore.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                          type: object
-                        lastLogged:
-                          description: The latest log line about a call, cancelled ones included, on the operator's clock.
-                          format: date-time
-                          type: string
-                        log:
-                          description: Failures in the log.
-                          properties:
-                            closed:
-                              description: Under failurePolicy Fail.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                            open:
-                              description: Under failurePolicy Ignore.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                          type: object
-                        logOnly:
-                          description: Rejections by a match condition, which the counters miss.
-                          format: int64
-                          minimum: 0.0
-                          type: integer
-                        metrics:
-                          description: Failures in kube-apiserver's counters.
-                          properties:
-                            closed:
-                              description: Under failurePolicy Fail.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                            open:
-                              description: Under failurePolicy Ignore.
-                              format: int64
-                              minimum: 0.0
-                              type: integer
-                          type: object
-                      type: object
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
             type: object
         title: BootstrapReport

@@ -1,7 +1,6 @@
 //! Times Kubernetes cluster bootstraps and explains webhook failures, from what kube-apiserver says about itself.
 //!
-//! Data flows down this list, and a module imports only from those above it:
-//! [`api`], [`log`], [`facts`], [`analysis`], [`render`], [`cluster`], [`operator`], [`cli`].
+//! `docs/architecture.md` says what each module is for, and which may import which.
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 #![forbid(unsafe_code)]
@@ -10,7 +9,10 @@ pub mod analysis;
 pub mod api;
 pub mod cli;
 pub mod cluster;
+pub mod compare;
 pub mod facts;
 pub mod log;
+pub mod monitor;
 pub mod operator;
 pub mod render;
+pub mod saved;

@@ -52,7 +52,7 @@ crd:
   # Turn it off in every release but one. It stays on uninstall, and so do the reports.
   install: true
 
-# The requests cover 200 clusters, and the limit 1,000: see docs/performance.md.
+# The requests cover over 100 clusters, and the limit 1,000: see docs/performance.md.
 resources:
   requests: {cpu: 25m, memory: 64Mi}
   limits: {memory: 384Mi}

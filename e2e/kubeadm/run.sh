@@ -31,7 +31,7 @@ finish() {
     on management kubectl -n fleet get bootstrapreport workload -o yaml
     # What tells most comes last.
     on management kubectl -n bootwatch logs --selector app.kubernetes.io/name=bootwatch --prefix --tail=5
-    holds fleet/workload '[verdict("Observed"), .gaps, .checkpoint.streams[].cursor, .webhooks[]?.tallies] | tojson'
+    holds fleet/workload '[verdict("Observed"), .gaps, .outages, .webhooks[]?.causes] | tojson'
   fi
   remove_node management
   remove_node workload
@@ -78,7 +78,7 @@ call() {
 
 skipped=0
 skip_calls() { call open.example.com "$1"; skipped=$((skipped + $1)); }
-expect_exact_counts() { expect "webhook(\"open.example.com\") | .failedOpen == $skipped and .tallies.log.open == $skipped" 150; }
+expect_exact_counts() { expect "webhook(\"open.example.com\") | .failedOpen == $skipped and ([.causes[].count] | add) == $skipped" 150; }
 apiserver_pid() { on workload pgrep --exact kube-apiserver; }
 apiserver_replaced() { [ "$(apiserver_pid)" != "$1" ] && on workload kubectl get --raw /readyz && on workload kubectl get namespace default; }
 was_rotated() { on workload sh -c 'ls /var/log/pods/kube-system_kube-apiserver-*/kube-apiserver/0.log.*'; }

@@ -1,7 +1,8 @@
 //! Plain requests to a lab apiserver.
 
 use anyhow::{Context, Result, ensure};
-use bootwatch::api::{BootstrapReport, ConditionType, Status, Truth, Webhook};
+use bootwatch::analysis::Analysis;
+use bootwatch::api::{BootstrapReport, ConditionType, Status, Time, Truth, Webhook};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::{Value, json};
@@ -151,13 +152,23 @@ pub fn faults(status: &Status) -> Vec<ConditionType> {
 
 /// An empty entry if there is none.
 pub fn webhook(status: &Status, name: &str) -> Webhook {
-    status.webhooks.iter().find(|webhook| webhook.name == name).map(|webhook| (**webhook).clone()).unwrap_or_default()
+    status.webhooks.iter().find(|webhook| webhook.name == name).cloned().unwrap_or_default()
 }
 
-/// The sum of the series of `name` that have all of `labels`.
-pub fn metric(metrics: &str, name: &str, labels: &[&str]) -> f64 {
+/// The time of the last line of the pod's log that the status includes.
+pub fn read_up_to(status: &Status, pod: &str) -> Option<Time> {
+    Some(Analysis::resume(&status.checkpoint).ok()?.position(pod).cursor?.time)
+}
+
+/// The values of the series of `name` that have all of `labels`.
+pub fn series(metrics: &str, name: &str, labels: &[&str]) -> Vec<f64> {
     let series =
         metrics.lines().filter(|line| line.strip_prefix(name).is_some_and(|rest| rest.starts_with(['{', ' '])));
     let wanted = series.filter(|line| labels.iter().all(|label| line.contains(label)));
-    wanted.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+    wanted.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect()
+}
+
+/// Their sum.
+pub fn metric(metrics: &str, name: &str, labels: &[&str]) -> f64 {
+    series(metrics, name, labels).iter().sum()
 }

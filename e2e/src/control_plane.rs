@@ -13,8 +13,6 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -172,8 +170,6 @@ impl Lab {
             "--kubelet-preferred-address-types=InternalIP",
             // Without it, a webhook's ClusterIP would be dialled.
             "--enable-aggregator-routing",
-            // So that objects can be rewritten in etcd.
-            "--storage-media-type=application/json",
             "--shutdown-send-retry-after",
         ]);
         let mut process = Process::start(command.args(&self.options.flags))?;
@@ -223,21 +219,6 @@ impl Lab {
     pub async fn make_node_ready(&self) -> Result<()> {
         self.api
             .patch("/api/v1/nodes/lab/status", json!({"status": {"conditions": objects::node_readiness(true)}}))
-            .await
-            .map(drop)
-    }
-
-    /// Changes an object behind the apiserver's back, in ways that the API does not allow.
-    pub async fn rewrite_in_etcd(&self, key: &str, change: impl FnOnce(&mut Value)) -> Result<()> {
-        let etcd =
-            Api(kube::Client::try_from(kube::Config::new(format!("http://127.0.0.1:{}", self.etcd_port).parse()?))?);
-        let key = BASE64_STANDARD.encode(format!("/registry/{key}"));
-        let found = etcd.post("/v3/kv/range", &json!({"key": key})).await?;
-        let mut object = serde_json::from_slice(
-            &BASE64_STANDARD.decode(found["kvs"][0]["value"].as_str().context("no such key")?)?,
-        )?;
-        change(&mut object);
-        etcd.post("/v3/kv/put", &json!({"key": key, "value": BASE64_STANDARD.encode(object.to_string())}))
             .await
             .map(drop)
     }

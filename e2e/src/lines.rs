@@ -6,10 +6,15 @@ pub fn klog(severity: char, time: Timestamp, file: &str, message: &str) -> Strin
     format!("{severity}{}       1 {file}] {message}", time.strftime("%m%d %H:%M:%S.%6f"))
 }
 
-/// With a cause that no install explains. A failure that is skipped has its echo on a second line.
+/// With a cause that no install explains.
 pub fn failure(time: Timestamp, webhook: &str, closed: bool) -> String {
+    failure_with(time, webhook, closed, "EOF")
+}
+
+/// A failure that is skipped has its echo on a second line.
+pub fn failure_with(time: Timestamp, webhook: &str, closed: bool, error: &str) -> String {
     let error = format!(
-        r#"failed calling webhook "{webhook}": failed to call webhook: Post "https://127.0.0.1:1/?timeout=5s": EOF"#
+        r#"failed calling webhook "{webhook}": failed to call webhook: Post "https://127.0.0.1:1/?timeout=5s": {error}"#
     );
     let policy = if closed { "closed" } else { "open" };
     let warning =
@@ -40,6 +45,11 @@ pub fn start(time: Timestamp) -> String {
         ("secure_serving.go:211", "Serving securely on [::]:6443"),
     ];
     lines.map(|(file, message)| klog('I', time, file, message)).join("\n")
+}
+
+/// `name` is `namespace/name`.
+pub fn service(time: Timestamp, name: &str) -> String {
+    klog('I', time, "alloc.go:328", &format!(r#""allocated clusterIPs" service="{name}""#))
 }
 
 pub fn shutdown(time: Timestamp) -> String {

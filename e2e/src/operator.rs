@@ -54,6 +54,14 @@ impl Operator {
         std::fs::read_to_string(&self.log).unwrap_or_default()
     }
 
+    pub async fn wait_for_log(&self, text: &str) -> Result<()> {
+        crate::until(60, async || {
+            ensure!(self.log().contains(text), "{text:?} is not in:\n{}", self.log());
+            Ok(())
+        })
+        .await
+    }
+
     pub async fn stop(mut self) -> Result<()> {
         self.process.signal("TERM")?;
         let status = self.process.ended(25).await?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use bootwatch::cluster::Clock;
 use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -71,6 +72,7 @@ struct State {
     oldest: usize,
     mode: Mode,
     upsets: (u64, Upset),
+    clock: Clock,
     skew: SignedDuration,
     follows: usize,
 }
@@ -80,7 +82,7 @@ pub struct PodLog(watch::Sender<State>);
 
 impl Default for PodLog {
     fn default() -> Self {
-        Self(watch::Sender::new(State { containers: vec![Container::default()], ..State::default() }))
+        Self::new(Clock::Wall)
     }
 }
 
@@ -91,6 +93,10 @@ impl State {
 }
 
 impl PodLog {
+    pub fn new(clock: Clock) -> Self {
+        Self(watch::Sender::new(State { clock, containers: vec![Container::default()], ..State::default() }))
+    }
+
     /// Another pod with the same lines so far.
     pub fn copy(&self) -> Self {
         Self(watch::Sender::new(self.0.borrow().clone()))
@@ -98,7 +104,8 @@ impl PodLog {
 
     /// The node's clock.
     pub fn now(&self) -> Timestamp {
-        Timestamp::now() + self.0.borrow().skew
+        let state = self.0.borrow();
+        state.clock.now().timestamp() + state.skew
     }
 
     pub fn set_skew(&self, skew: SignedDuration) {
@@ -111,11 +118,14 @@ impl PodLog {
 
     /// All of its lines get one stamp, as some runtimes do.
     pub fn write_at(&self, time: Timestamp, text: impl AsRef<[u8]>) {
-        let stamp = format!("{time:.9} ");
+        self.write_stamped(&format!("{time:.9}"), text);
+    }
+
+    pub fn write_stamped(&self, stamp: &str, text: impl AsRef<[u8]>) {
         let lines = text
             .as_ref()
             .split(|&byte| byte == b'\n')
-            .map(|line| Bytes::from([stamp.as_bytes(), line, b"\n"].concat()));
+            .map(|line| Bytes::from([stamp.as_bytes(), b" ", line, b"\n"].concat()));
         self.0.send_modify(|state| Arc::make_mut(&mut state.current().lines).extend(lines));
     }
 

@@ -1,10 +1,9 @@
-//! Plays many old, healthy workload clusters on one TLS port, and some that are not to be trusted. The token says which.
+//! Plays many old workload clusters on one TLS port. The token says which.
 
 use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
@@ -21,21 +20,10 @@ const BORN: &str = "2024-03-01T09:00:00Z";
 /// Every cluster has webhooks `hook-0.example.com` and up.
 pub const WEBHOOKS: usize = 24;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Manner {
-    #[default]
-    Healthy,
-    /// Never answers.
-    Hanging,
-    /// Every reply goes on for ever.
-    Endless,
-    /// Only its log does, on one line.
-    EndlessLine,
-}
-
 #[derive(Clone, Default)]
 pub struct Cluster {
-    pub manner: Manner,
+    /// 500 of a real size, in place of one that is Ready.
+    pub has_unready_nodes: bool,
     pub replicas: Vec<PodLog>,
 }
 
@@ -43,6 +31,7 @@ struct Shared {
     clusters: Vec<Cluster>,
     metrics: Bytes,
     configurations: Bytes,
+    unready_nodes: Bytes,
 }
 
 pub struct StandIn {
@@ -58,7 +47,8 @@ impl StandIn {
         let configuration =
             |index| webhooks::configuration(&format!("hook-{index}.example.com"), webhooks::CLOSED, webhooks::url(1));
         let configurations = json!({"items": (0..WEBHOOKS).map(configuration).collect::<Vec<_>>()}).to_string().into();
-        let shared = Arc::new(Shared { clusters, metrics: gzip.finish()?.into(), configurations });
+        let unready_nodes = json!({"items": (0..500).map(unready_node).collect::<Vec<_>>()}).to_string().into();
+        let shared = Arc::new(Shared { clusters, metrics: gzip.finish()?.into(), configurations, unready_nodes });
         let routes = axum::Router::new().fallback(answer).with_state(Arc::clone(&shared));
         Ok(Self { server: tls::serve("127.0.0.1", crate::process::free_port(), routes)?, shared })
     }
@@ -77,14 +67,6 @@ impl StandIn {
     }
 }
 
-fn endless(start: &'static [u8]) -> Response {
-    static FILLER: [u8; 16 * 1024] = [b'a'; 16 * 1024];
-    let chunks = std::iter::once(start)
-        .chain(std::iter::repeat(&FILLER[..]))
-        .map(|chunk| Ok::<_, std::io::Error>(Bytes::from_static(chunk)));
-    Body::from_stream(futures::stream::iter(chunks)).into_response()
-}
-
 async fn answer(
     State(shared): State<Arc<Shared>>,
     uri: Uri,
@@ -99,24 +81,23 @@ async fn answer(
     };
     let born = |name: &str| json!({"name": name, "namespace": "kube-system", "uid": format!("uid-{index}"), "creationTimestamp": BORN});
     let path: Vec<&str> = uri.path().split('/').skip(1).collect();
-    let body = match (cluster.manner, path.as_slice()) {
-        (Manner::Hanging, _) => std::future::pending().await,
-        (Manner::Endless, _) => return endless(b"{\"a\":\""),
-        (Manner::EndlessLine, [.., "log"]) => return endless(b"2027-01-02T15:04:05.000000000Z "),
-        (_, [.., pod, "log"]) => {
+    let body = match path.as_slice() {
+        [.., pod, "log"] => {
             let replica = pod.rsplit('-').next().and_then(|number| cluster.replicas.get(number.parse::<usize>().ok()?));
             return replica.map_or(StatusCode::NOT_FOUND.into_response(), |log| log.serve(query));
         }
-        (_, ["metrics"]) => return ([(header::CONTENT_ENCODING, "gzip")], shared.metrics.clone()).into_response(),
-        (_, [.., "validatingwebhookconfigurations"]) => return shared.configurations.clone().into_response(),
-        (_, ["version"]) => json!({"gitVersion": "v1.34.3"}),
-        (_, [.., "pods"]) => json!({"items": (0..cluster.replicas.len()).map(pod).collect::<Vec<_>>()}),
-        (_, [.., "nodes"]) => {
+        _ if uri.query().is_some_and(|query| query.contains("watch=true")) => std::future::pending().await,
+        [.., "nodes"] if cluster.has_unready_nodes => return shared.unready_nodes.clone().into_response(),
+        ["metrics"] => return ([(header::CONTENT_ENCODING, "gzip")], shared.metrics.clone()).into_response(),
+        [.., "validatingwebhookconfigurations"] => return shared.configurations.clone().into_response(),
+        ["version"] => json!({"gitVersion": "v1.34.3"}),
+        [.., "pods"] => json!({"items": (0..cluster.replicas.len()).map(pod).collect::<Vec<_>>()}),
+        [.., "nodes"] => {
             json!({"items": [{"metadata": born("node"), "status": {"conditions": objects::node_readiness(true)}}]})
         }
-        (_, [.., "services"]) => json!({"items": [{"metadata": born("kube-dns")}]}),
-        (_, [.., "apiservices" | "mutatingwebhookconfigurations"]) => json!({"items": []}),
-        (_, [.., name @ ("kube-system" | "kubernetes" | "default")]) => json!({"metadata": born(name)}),
+        [.., "services"] => json!({"items": [{"metadata": born("kube-dns")}]}),
+        [.., "apiservices" | "mutatingwebhookconfigurations"] => json!({"items": []}),
+        [.., name @ ("kube-system" | "kubernetes" | "default")] => json!({"metadata": born(name)}),
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     body.to_string().into_response()
@@ -129,4 +110,9 @@ fn pod(replica: usize) -> Value {
     pod["spec"]["containers"][1]["command"] =
         (0..200).map(|flag| format!("--flag-{flag}=/etc/kubernetes/pki/file")).collect();
     pod
+}
+
+fn unready_node(index: usize) -> Value {
+    let rest = json!({"metadata": {"annotations": {"padding": "a".repeat(12_000)}}, "status": {"conditions": objects::node_readiness(false)}});
+    objects::object("v1", "Node", &format!("node-{index}"), rest)
 }

@@ -1,7 +1,7 @@
 //! Real admission webhooks, a backend for them, and requests that make the apiserver call them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use axum::extract::State;
@@ -15,7 +15,7 @@ use crate::{Lab, objects, tls, until};
 pub const OPEN: &str = "Ignore";
 pub const CLOSED: &str = "Fail";
 
-/// Allows everything, apart from the calls that it is told to fail with a 500.
+/// Allows everything, unless it is told to fail with a 500 or to deny.
 pub struct Backend {
     server: tls::Server,
     calls: Arc<Calls>,
@@ -23,8 +23,8 @@ pub struct Backend {
 
 #[derive(Default)]
 struct Calls {
-    taken: AtomicU64,
-    fail_every: AtomicU64,
+    fail: AtomicBool,
+    deny: AtomicBool,
 }
 
 impl Backend {
@@ -38,13 +38,13 @@ impl Backend {
 
     pub fn broken() -> Result<Self> {
         let backend = Self::start("127.0.0.1", crate::process::free_port())?;
-        backend.fail_every(1);
+        backend.calls.fail.store(true, Relaxed);
         Ok(backend)
     }
 
-    /// 0 for never.
-    pub fn fail_every(&self, calls: u64) {
-        self.calls.fail_every.store(calls, Relaxed);
+    pub fn mend(&self, denies: bool) {
+        self.calls.deny.store(denies, Relaxed);
+        self.calls.fail.store(false, Relaxed);
     }
 
     pub fn url(&self) -> Value {
@@ -54,11 +54,11 @@ impl Backend {
 
 async fn review(State(calls): State<Arc<Calls>>, body: String) -> impl IntoResponse {
     let json = [(header::CONTENT_TYPE, "application/json")];
-    if calls.taken.fetch_add(1, Relaxed).checked_rem(calls.fail_every.load(Relaxed)) == Some(0) {
+    if calls.fail.load(Relaxed) {
         return (StatusCode::INTERNAL_SERVER_ERROR, json, "the policy store is not loaded".to_owned());
     }
     let mut review: Value = serde_json::from_str(&body).unwrap_or_default();
-    review["response"] = json!({"uid": review["request"].take()["uid"], "allowed": true});
+    review["response"] = json!({"uid": review["request"].take()["uid"], "allowed": !calls.deny.load(Relaxed)});
     (StatusCode::OK, json, review.to_string())
 }
 
@@ -110,8 +110,8 @@ impl Lab {
         let path = self.api.create(configuration(name, policy, client_config)).await?;
         until(20, async || {
             self.api.call(name).await;
-            crate::pause(0.05).await;
-            ensure!(self.log.text().contains(&format!(" {name}: failed calling")), "{name} has not failed");
+            // The counter moves with the call, where the log would lag and invite a second one.
+            ensure!(self.api.failures(name).await? != (0, 0), "{name} has not failed");
             Ok(path.clone())
         })
         .await

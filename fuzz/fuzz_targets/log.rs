@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use bootwatch::analysis::SavedLogs;
 use bootwatch::api::{Spec, Status, Time};
 use bootwatch::log::{Calendar, Input};
-use bootwatch::render;
+use bootwatch::saved::SavedLogs;
+use bootwatch::{compare, render};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let now = Time::from_micros(1_800_000_000_000_000);
@@ -20,5 +20,5 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(serde_json::from_str::<Status>(&stored).unwrap(), status);
     render::terminal(&status, true);
     assert!(!render::html("fuzz", &status).unwrap().contains("<script"));
-    render::compare(("one", &status), &[("other", &status)]).map(|it| render::comparison_text(&it, true));
+    compare::compare(("one", &status), &[("other", &status)]).map(|it| render::comparison_text(&it, true));
 });

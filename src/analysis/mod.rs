@@ -1,189 +1,297 @@
-//! Facts to a status. Synchronous, with no I/O and no clock: the time is an argument.
+//! Inputs to a status. Synchronous, with no I/O and no clock: the time is an argument.
 //!
-//! Facts are folded into the [`Status`] as they come, by sum, minimum and maximum. [`Analysis::evaluate`] then derives
-//! what depends on the time or on all facts together: milestones, states, hints and conditions. The status is the whole
-//! state, so an analysis resumed from a stored status carries on as if it had never stopped.
+//! [`Analysis::apply`] hands each input to the parts that it concerns. Each part owns its state. [`Analysis::evaluate`]
+//! has them judge what depends on the time, and then write their findings into a new [`Status`]. The state itself is
+//! stored as the status's checkpoint, so an analysis that is resumed carries on as if it had never stopped.
 
 mod addons;
-mod boots;
-mod bootstrapped;
-mod clock;
+mod checkpoint;
 mod conditions;
-mod copies;
+mod context;
+mod control_plane;
 mod counters;
-mod episode;
-mod evidence;
-mod hints;
-mod processes;
-mod roster;
-mod saved;
+mod migration;
+mod needs;
 mod size;
-mod storage;
-mod streams;
+mod summary;
 mod timeline;
-mod troubles;
+mod webhooks;
 
-use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 
-use wildmatch::WildMatch;
+use serde::{Deserialize, Serialize};
 
-pub use self::conditions::Sight;
-pub use self::evidence::Inquiry;
-pub use self::hints::{for_etcd as etcd_hint, generic_hint};
-pub use self::saved::{Provenance, SavedLogs, Unusable};
+use self::addons::Addons;
+pub use self::checkpoint::Unreadable;
+use self::conditions::{Conditions, Verdict};
+use self::context::{Context, Now};
+use self::control_plane::ControlPlane;
+pub use self::control_plane::etcd_hint;
+use self::counters::Counters;
+pub use self::migration::{is_outdated, open_status};
+pub use self::needs::{AddonNeed, Needs, NodeNeed, ScrapeNeed, Stage};
 pub use self::size::stored_size;
-pub use self::streams::StreamId;
-pub use self::timeline::Awaited;
-use crate::api::{Duration, Spec, Status, Time, limits, text};
-use crate::facts::{Fact, Observation};
-use clock::Clock;
-use roster::Roster;
+use self::timeline::Timeline;
+use self::webhooks::Webhooks;
+pub use self::webhooks::generic_hint;
+use crate::api::{
+    self, Arrival, ConditionType, Duration, MilestoneName, Reason, Source, Spec, Status, Time, limits, text,
+};
+use crate::facts::{Answer, Collection, Fact, Input, Moment, Observation, Position, is_added_group};
 
-/// When something happened, on both clocks.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Moment {
-    /// As the cluster tells it. This is what the report shows.
-    pub logged: Time,
-    /// On the clock that [`Analysis::evaluate`] is given. This is what ages.
-    pub seen: Time,
-}
+/// The conditions and the summary, which are written after the rest has been measured, take less than this.
+const ROOM_FOR_CONDITIONS: usize = 48 * 1024;
 
-impl Moment {
-    pub fn at(time: Time) -> Self {
-        Self { logged: time, seen: time }
-    }
-}
-
-#[derive(Debug)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Analysis {
-    status: Status,
-    spec: Spec,
-    ignored: Vec<WildMatch>,
-    /// Whether the facts come from a saved log.
-    saved: bool,
-    /// How far the cluster's clock is behind the operator's.
-    skew: Duration,
-    // The rest is derived from the status, or is asked of the cluster again after a restart.
-    arrival_room: addons::Room,
-    rosters: [Roster; 3],
-    api_version: String,
-    /// Whether this run has itself seen that no Node is usable.
-    saw_no_node: bool,
-    /// APIServices that a gauge calls unavailable.
-    suspects: BTreeSet<String>,
+    cluster_id: String,
+    control_plane: ControlPlane,
+    timeline: Timeline,
+    addons: Addons,
+    webhooks: Webhooks,
+    counters: Counters,
+    conditions: Conditions,
+    #[serde(skip)]
+    context: Context,
 }
 
 impl Analysis {
-    /// Carries on from `status`.
-    pub fn new(spec: Spec, status: Status) -> Self {
-        Self {
-            arrival_room: addons::Room::of(&status.timeline),
-            rosters: [
-                Roster::of(&status.webhooks),
-                Roster::of(&status.conversion_webhooks),
-                Roster::of(&status.api_services),
-            ],
-            ignored: spec.ignore_webhooks.iter().map(|glob| WildMatch::new(glob)).collect(),
-            status,
-            spec,
-            saved: false,
-            skew: Duration::ZERO,
-
-            api_version: String::new(),
-            saw_no_node: false,
-            suspects: BTreeSet::new(),
-        }
+    pub fn new(spec: Spec) -> Self {
+        let mut analysis = Self::default();
+        analysis.set_spec(spec, None);
+        analysis
     }
 
-    pub fn status(&self) -> &Status {
-        &self.status
+    /// Carries on from a status's checkpoint, or from nothing if that is empty. It needs its spec next.
+    pub fn resume(checkpoint: &str) -> Result<Self, Unreadable> {
+        if checkpoint.is_empty() { Ok(Self::default()) } else { checkpoint::decode(checkpoint) }
     }
 
-    pub fn into_status(self) -> Status {
-        self.status
+    pub fn set_spec(&mut self, spec: Spec, generation: Option<i64>) {
+        self.context.set_spec(spec, generation);
     }
 
-    pub fn skew(&self) -> Duration {
-        self.skew
-    }
-
-    pub fn set_skew(&mut self, skew: Duration) {
-        self.skew = skew;
-    }
-
-    /// Takes one log record, with its fact if it has one. Only a bare last word in a saved log has no `moment`.
-    pub fn record(&mut self, stream: StreamId, moment: Option<Moment>, fact: Option<&Fact<'_>>) {
-        if !self.stream(stream).in_process {
-            self.begin_process(stream, moment);
-        }
-        let (fact, moment) = match (fact, moment) {
-            (Some(Fact::Exit { reason, message, bare }), _) => {
-                return self.exit(stream, moment, reason, message, *bare);
+    #[inline]
+    pub fn apply(&mut self, input: Input<'_>) {
+        match input {
+            Input::Record { pod, moment, fact } => {
+                self.control_plane.see_record(pod, moment, fact, &self.context);
+                if let (Some(fact), Some(moment)) = (fact, moment) {
+                    self.apply_fact(pod, fact, moment);
+                }
             }
-            (Some(fact), Some(moment)) => (fact, moment),
-            _ => return,
-        };
+            Input::Log { pod, event } => self.control_plane.see_log_event(pod, event, &self.context),
+            Input::Observation(observation) => self.apply_observation(observation),
+            Input::Scrape { scrape, began_at } => {
+                let rise = self.counters.advance(scrape, began_at, |name| self.webhooks.has_failed(name.as_bytes()));
+                self.webhooks.see_rise(&rise, &self.context);
+                self.webhooks.suspect(&scrape.unavailable_api_services);
+                self.control_plane.see_rise(&rise, &self.context);
+            }
+            Input::Coverage(coverage) => self.context.coverage.clone_from(coverage),
+        }
+    }
+
+    fn apply_fact(&mut self, pod: &str, fact: &Fact<'_>, moment: Moment) {
+        let (context, time) = (&self.context, moment.logged);
         match fact {
-            Fact::Starting
-            | Fact::Version(_)
-            | Fact::TracesEnabled
-            | Fact::Serving
-            | Fact::FirstBoot
-            | Fact::Published => {
-                self.process_progress(stream, moment, fact);
+            Fact::Reached(name) => {
+                let is_first_boot = self.control_plane.newest_process(pod).is_some_and(|process| process.first_boot);
+                self.timeline.see_in_log(name, time, is_first_boot, context);
             }
-            Fact::Reached(name) => self.reached_in_log(stream, name, moment.logged),
-            Fact::Service(b"default/kubernetes") => self.kubernetes_service_created(stream, moment),
-            Fact::Service(name) => self.service_created(name, moment.logged),
-            Fact::ApiGroup(name) => self.group_announced(stream, name, moment.logged),
-            Fact::WebhookFailed { name, policy, failure } => {
-                self.webhook_failed(name, *policy, failure, moment);
-                self.call_failed(stream, name, Some(*policy), moment);
+            Fact::Service(b"default/kubernetes") => {
+                let is_new = self.timeline.born_at().is_none_or(|born| time - born < Duration::HOUR);
+                if is_new && self.control_plane.see_kubernetes_service(pod, time) {
+                    self.timeline.propose(&MilestoneName::APIReady, time, Source::Log);
+                }
             }
-            Fact::WebhookCanceled { name, counted_as } => {
-                self.webhook_canceled(name, *counted_as, moment);
-                self.call_failed(stream, name, None, moment);
+            Fact::Service(name) => {
+                let name = text::clean(name, limits::NAME);
+                self.addons.arrive(&name, Arrival { time, source: Source::Log }, context);
+                self.webhooks.see_service(name, time, context);
             }
-            Fact::WebhookEcho { name, policy, .. } => self.call_failed(stream, name, Some(*policy), moment),
-            Fact::ConversionFailed { group, kind, failure } => self.conversion_failed(group, kind, failure, moment),
-            Fact::ApiServiceFailed { name, failure } => self.api_service_failed(name, failure, moment),
-            Fact::Slow(trace) => self.slow_request(stream, *trace, moment),
-            Fact::EtcdFailed { cause, message } => self.etcd_failed(stream, cause, message, moment),
-            Fact::Denied | Fact::Exit { .. } => {}
+            Fact::ApiGroup(name) => {
+                let (name, arrival) = (text::clean(name, limits::NAME), Arrival { time, source: Source::Log });
+                if !self.control_plane.is_rediscovering(pod, time) {
+                    self.addons.arrive(&name, arrival, context);
+                } else if context.is_saved_log() {
+                    // It is there, and nothing else can show since when.
+                    self.addons.meet_expectation(&name, &arrival, context);
+                }
+            }
+            _ => self.webhooks.see_fact(fact, moment, context),
         }
     }
 
-    /// Takes what an object in the cluster showed at `now`.
-    pub fn observe(&mut self, observation: Observation, now: Time) {
+    fn apply_observation(&mut self, observation: &Observation) {
+        let context = &self.context;
         match observation {
-            Observation::Identity { uid, created } => {
-                self.status.cluster_id = text::clean(uid, 64);
-                self.status.timeline.born_at = Some(created);
+            Observation::Identity(identity) => {
+                self.cluster_id.clone_from(&identity.uid);
+                self.timeline.see_birth(identity.created);
+                self.context.skew = identity.skew;
             }
-            Observation::Version(version) => self.api_version = text::clean(version, 64),
-            Observation::Reached(name, time) => self.propose_from_api(&name, time),
-            Observation::Nodes(nodes) => self.nodes_seen(nodes, now),
-            Observation::Addon(name, time) => self.arrival_in_api(&text::clean(name, limits::NAME), time),
-            Observation::Expected(name, time) => self.expected_in_api(&name, time),
-            Observation::Terminated { pod, termination } => self.terminated(&pod, termination),
-            Observation::LookedUp(lookup, finding) => self.looked_up(&lookup, finding),
+            Observation::Answered { at } => self.control_plane.see_answer(*at),
+            Observation::Silent { since } => self.control_plane.see_silence(*since),
+            Observation::Version(version) => self.control_plane.see_version(version),
+            Observation::Reached(name, time) => self.timeline.propose(name, *time, Source::API),
+            Observation::Nodes { nodes, at } => self.timeline.see_nodes(nodes, *at, context),
+            Observation::Created(collection, name, time) => {
+                let (name, arrival) = (text::clean(name, limits::NAME), Arrival { time: *time, source: Source::API });
+                let is_addon = match collection {
+                    Collection::Services => name != "default/kubernetes",
+                    Collection::ApiGroups => is_added_group(name.as_bytes()),
+                    Collection::Namespaces | Collection::Nodes => false,
+                };
+                if is_addon {
+                    self.addons.arrive(&name, arrival, context);
+                } else {
+                    self.addons.meet_expectation(&name, &arrival, context);
+                }
+            }
+            Observation::Counted(collection, total) => self.addons.count(*collection, *total, context),
+            Observation::Missing(name) => self.addons.see_answer(name, Answer::Absent),
+            Observation::Hidden(name) => self.addons.see_answer(name, Answer::Denied),
+            Observation::LookedUp(lookup, answer) => self.webhooks.see_answer(lookup, answer, context),
         }
     }
 
-    /// Brings the status up to `now`, and returns when time alone will next change it.
-    pub fn evaluate(&mut self, now: Time, sight: &Sight) -> Option<Time> {
-        let mut clock = Clock::at(now);
-        self.settle_processes(sight);
-        self.settle_storage(&mut clock);
-        let bootstrapped = self.settle_timeline(sight, &mut clock);
-        self.settle_troubles(sight, &mut clock);
-        self.settle_conditions(sight, bootstrapped, &mut clock);
-        self.fit(now);
-        clock.next()
+    /// Judges as of `now`. The status has no checkpoint: that is made only for a write.
+    pub fn evaluate(&mut self, time: Time) -> (Status, Needs) {
+        let (context, mut now) = (&self.context, Now::at(time));
+        self.control_plane.settle(context, &mut now);
+        let standing = self.conditions.get(&ConditionType::Bootstrapped);
+        let bootstrapped =
+            self.timeline.settle(self.control_plane.first_boot(), &mut self.addons, standing, context, &mut now);
+        self.webhooks.settle(|time| self.timeline.was_open_at(time), context, &mut now);
+
+        let mut status = self.findings_that_fit(time);
+        let context = &self.context;
+        let judge = |fault: &ConditionType| match fault {
+            ConditionType::APIServerCrashing => self.control_plane.judge_crashes(context, &mut now),
+            ConditionType::StorageDegraded => {
+                self.control_plane.judge_storage(self.counters.show_etcd_latency(), context, &mut now)
+            }
+            ConditionType::WebhookFailingClosed => webhooks::judge_failing_closed(&status),
+            ConditionType::WebhookFailingOpen => webhooks::judge_failing_open(&status),
+            ConditionType::APIServiceUnavailable => webhooks::judge_api_services(&status),
+            ConditionType::Observed | ConditionType::Bootstrapped | ConditionType::Other(_) => {
+                Verdict::unknown(Reason::NotObserved, "It is not a fault.")
+            }
+        };
+        self.conditions.update(bootstrapped, judge, context, time);
+        status.conditions = self.conditions.all().to_vec();
+        status.summary = summary::summary(&status, &context.coverage);
+        (status, Needs { next_change: now.next_change(), ..self.needs(time) })
     }
 
-    /// Records the spec's generation as the one that the status answers.
-    pub fn set_generation(&mut self, generation: Option<i64>) {
-        self.status.observed_generation = generation;
+    fn findings(&self) -> Status {
+        let mut status = Status {
+            cluster_id: self.cluster_id.clone(),
+            observed_generation: self.context.generation,
+            ..Status::default()
+        };
+        self.control_plane.project(&mut status);
+        self.addons.project(&mut status);
+        self.timeline.project(self.addons.last_arrival(), &mut status);
+        self.webhooks.project(&self.context, &mut status);
+        status
+    }
+
+    /// Gives up what is least missed first. Counts stay exact, and what goes still drives the conditions.
+    fn findings_that_fit(&mut self, now: Time) -> Status {
+        let fits = |status: &Status| {
+            stored_size(status) + ROOM_FOR_CONDITIONS + limits::CHECKPOINT_BYTES <= limits::STATUS_BYTES
+        };
+        loop {
+            let mut status = self.findings();
+            if fits(&status) {
+                return status;
+            }
+            status.dropped.details = true;
+            for failures in status.failures_mut() {
+                failures.message.clear();
+                failures.hint.clear();
+            }
+            if fits(&status) || !self.shrink(now) {
+                return status;
+            }
+        }
+    }
+
+    fn shrink(&mut self, now: Time) -> bool {
+        self.control_plane.shrink() || self.webhooks.shrink(&self.context, now)
+    }
+
+    /// All working state, cursors included, as the status stores it.
+    pub fn checkpoint(&mut self, now: Time) -> std::io::Result<String> {
+        loop {
+            let encoded = checkpoint::encode(self)?;
+            if encoded.len() <= limits::CHECKPOINT_BYTES {
+                return Ok(encoded);
+            }
+            let baselines = self.counters.baselines();
+            if baselines > 1 || !self.shrink(now) {
+                if baselines == 0 {
+                    return Ok(encoded);
+                }
+                self.counters.forget_oldest();
+            }
+        }
+    }
+
+    /// It changes with all working state that could not be had again after a restart. That is worth a write even where
+    /// the findings stay the same.
+    pub fn fingerprint(&self) -> u64 {
+        let parts = (self.control_plane.worth_storing(), self.webhooks.worth_storing(), self.counters.worth_storing());
+        let json = serde_json::to_vec(&(parts, &self.timeline, &self.addons)).unwrap_or_default();
+        foldhash::quality::FixedState::default().hash_one(json)
+    }
+
+    pub fn needs(&self, now: Time) -> Needs {
+        let context = &self.context;
+        let mut needs = Needs {
+            lookups: self.webhooks.lookups(context, now),
+            scrape: self.webhooks.scrape_need(context, now),
+            exit_reason: self.control_plane.awaits_exit_reason(now),
+            ..Needs::default()
+        };
+        let first_boot = self.control_plane.first_boot();
+        self.timeline.add_needs(&mut needs, first_boot, self.control_plane.has_gaps(), context, now);
+        if !self.timeline.is_bootstrapped() {
+            needs.expected = self.addons.awaited(context).map(str::to_owned).collect();
+        }
+        let is_new = matches!(needs.stage, Stage::Bootstrapping | Stage::Settling);
+        if needs.scrape == ScrapeNeed::Routine && (is_new || self.conditions.has_fault()) {
+            needs.scrape = ScrapeNeed::Eventful;
+        }
+        needs
+    }
+
+    pub fn cluster_id(&self) -> &str {
+        &self.cluster_id
+    }
+
+    pub fn has_been_judged(&self) -> bool {
+        !self.conditions.all().is_empty()
+    }
+
+    pub fn position(&self, pod: &str) -> Position {
+        self.control_plane.position(pod)
+    }
+
+    /// Those that have been read, and have not been told to be gone.
+    pub fn present_pods(&self) -> impl Iterator<Item = &str> {
+        self.control_plane.present_pods()
+    }
+
+    pub fn newest_process(&self, pod: &str) -> Option<&api::Process> {
+        self.control_plane.newest_process(pod)
+    }
+
+    /// Whether the webhook's own lines may have been counted, so that other lines' mentions of it must not be.
+    pub fn may_have_counted(&self, webhook: &[u8]) -> bool {
+        self.webhooks.may_have_counted(webhook)
     }
 }

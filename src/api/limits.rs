@@ -16,6 +16,8 @@ pub const STREAMS: usize = 32;
 pub const STALLS: usize = 64;
 /// Gaps in the log.
 pub const GAPS: usize = 16;
+/// Outages of the API.
+pub const OUTAGES: usize = 16;
 /// Processes whose counters are remembered.
 pub const SCRAPES: usize = 16;
 /// Recently created Services, which explain a webhook's first failures.
@@ -28,3 +30,5 @@ pub const MESSAGE: usize = 400;
 pub const NOTE: usize = 1000;
 /// Bytes in a status, as the apiserver stores it.
 pub const STATUS_BYTES: usize = 512 * 1024;
+/// The part of those that its checkpoint may take.
+pub const CHECKPOINT_BYTES: usize = 128 * 1024;

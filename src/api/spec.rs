@@ -4,7 +4,9 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, Status, is_default};
+use super::status::Status;
+use super::status_part::is_default;
+use super::time::Duration;
 
 /// The cluster to watch, and how to judge it. An empty spec in the operator's namespace watches the cluster that the operator runs in.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

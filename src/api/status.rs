@@ -1,12 +1,15 @@
 //! What bootwatch found.
 
-use schemars::JsonSchema;
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    ApiService, Cause, Checkpoint, Condition, ConditionType, ConversionWebhook, Duration, Entry, ExitReason, Kind,
-    MilestoneName, PhaseName, Source, Time, TimelineState, Trouble, Troubled, Truth, Webhook, status_part,
-};
+use super::condition::{Condition, Truth};
+use super::dependency::{ApiService, ConversionWebhook, Dependency, Failures, Kind, Webhook};
+use super::status_part::{is_default, status_part};
+use super::time::{Duration, Time};
+use super::vocabulary::{Cause, ConditionType, ExitReason, MilestoneName, OutageCause, PhaseName, Source};
 
 status_part! {
     /// What bootwatch found. Zero counts and empty lists are left out.
@@ -32,26 +35,60 @@ status_part! {
         phases: Vec<Phase>,
         /// Bursts of new Services and API groups, oldest first.
         addons: Vec<Addon>,
-        /// Whether the timeline is still open, and what it is built from.
-        timeline: TimelineState,
+        /// How the bootstrap ended, and whether its timeline is still open.
+        timeline: Timeline,
         /// Admission webhooks that have failed, by name. Those past the limit are summed in one named (others).
-        webhooks: Vec<Box<Webhook>>,
+        webhooks: Vec<Webhook>,
         /// Conversion webhooks that have failed. Their log lines are retries, so there are no counts.
-        conversion_webhooks: Vec<Box<ConversionWebhook>>,
+        conversion_webhooks: Vec<ConversionWebhook>,
         /// Aggregated APIs that have failed their availability check.
-        api_services: Vec<Box<ApiService>>,
+        api_services: Vec<ApiService>,
         /// Set when several backends are failing for what looks like one network fault.
         shared_cause: String,
         /// How etcd has behaved.
         storage: Storage,
         /// kube-apiserver processes, oldest first.
         api_servers: Vec<Process>,
+        /// The latest times when the cluster, having been up, did not answer for 15 s or more. A refusal is an answer.
+        outages: Vec<Outage>,
         /// The latest places where log lines may be missing.
         gaps: Vec<Gap>,
         /// How much went past the report's limits.
         dropped: Dropped,
-        /// Where the operator carries on after a restart. Not for other programs.
-        checkpoint: Checkpoint,
+        /// All of the operator's working state, from which it carries on after a restart. Not for other programs.
+        #[schemars(schema_with = "any_checkpoint")]
+        checkpoint: String,
+    }
+}
+
+/// It has no type, as 0.1.0's was an object.
+fn any_checkpoint(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+status_part! {
+    /// How a bootstrap ended.
+    Timeline {
+        /// When the timeline closed. What it holds does not change after that.
+        closed_at: Option<Time>,
+        /// When the cluster was bootstrapped, if that is known.
+        bootstrapped_at: Option<Time>,
+        /// Whether it was seen to be unfinished after its deadline.
+        missed_deadline: bool,
+        /// Whether it was seen to be unfinished while the cluster was new.
+        witnessed: bool,
+        /// When each of expectedAddons appeared.
+        expected: BTreeMap<String, Arrival>,
+    }
+}
+
+status_part! {
+    /// When something first appeared.
+    Arrival {
+        /// The time.
+        time: Time,
+        /// Log or API.
+        source: Source,
     }
 }
 
@@ -123,6 +160,8 @@ status_part! {
         message: String,
         /// When it was logged.
         last_error: Option<Time>,
+        /// The next thing to check.
+        hint: String,
         /// Runs of overlapping slow requests, oldest first.
         stalls: Vec<Stall>,
     }
@@ -139,8 +178,6 @@ status_part! {
         requests: u64,
         /// Log or Metrics.
         source: Source,
-        /// Its end, on the operator's clock.
-        seen_at: Time,
     }
 }
 
@@ -161,12 +198,6 @@ status_part! {
         first_boot: bool,
         /// How it ended.
         exit: Option<Exit>,
-        /// Its earliest record that was read.
-        first_record: Option<Time>,
-        /// That record's time on the operator's clock.
-        seen_at: Option<Time>,
-        /// Whether its verbosity shows slow requests.
-        logs_traces: bool,
         /// Its latest etcd error, other than while it waited for etcd to start.
         etcd_error: Option<EtcdError>,
     }
@@ -184,9 +215,9 @@ pub struct Exit {
     /// When it ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time: Option<Time>,
-    /// That time on the operator's clock.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seen_at: Option<Time>,
+    /// Whether it is a usual part of joining the control plane, and so no crash.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub expected: bool,
 }
 
 status_part! {
@@ -198,9 +229,20 @@ status_part! {
         message: String,
         /// When it was logged.
         time: Time,
-        /// That time on the operator's clock.
-        seen_at: Time,
     }
+}
+
+/// A time when the API did not answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    /// The first request that had no answer, on the operator's clock.
+    pub started_at: Time,
+    /// When the API answered again. Absent while the outage lasts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Time>,
+    /// Crashed, KeptRunning or Unseen.
+    pub cause: OutageCause,
 }
 
 status_part! {
@@ -228,6 +270,8 @@ status_part! {
         stalls: u64,
         /// The oldest gaps.
         gaps: u64,
+        /// The oldest outages.
+        outages: u64,
         /// Log lines whose tail was not read.
         long_lines: u64,
         /// Whether hints and messages of webhooks were left out to keep the status small.
@@ -252,10 +296,9 @@ impl Status {
         self.milestones.iter().find(|milestone| milestone.name == *name).map(|milestone| milestone.time)
     }
 
-    /// For a status that nothing will carry on from.
-    pub fn without_working_state(mut self) -> Self {
-        (self.checkpoint, self.timeline.arrivals, self.timeline.candidates) = Default::default();
-        self
+    /// Oldest first.
+    pub fn crashes(&self) -> impl Iterator<Item = (&Process, &Exit)> {
+        self.api_servers.iter().filter_map(|process| Some((process, process.exit.as_ref().filter(|it| it.is_crash())?)))
     }
 
     /// Where the timeline begins.
@@ -263,28 +306,48 @@ impl Status {
         self.milestones.first().map(|milestone| milestone.time)
     }
 
-    /// Every webhook and aggregated API that has failed.
-    pub fn troubles(&self) -> impl Iterator<Item = Troubled<'_>> {
-        let webhooks = self.webhooks.iter().map(|entry| entry.view());
-        let conversions = self.conversion_webhooks.iter().map(|entry| entry.view());
-        webhooks.chain(conversions).chain(self.api_services.iter().map(|entry| entry.view()))
+    /// The admission and conversion webhooks that have failed.
+    pub fn all_webhooks(&self) -> impl Iterator<Item = Dependency<'_>> {
+        let conversions = self.conversion_webhooks.iter();
+        let conversions = conversions.map(|it| Dependency::uncounted(Kind::Conversion, &it.name, &it.failures));
+        self.webhooks.iter().map(Dependency::of).chain(conversions)
     }
 
-    pub fn troubles_mut(&mut self) -> impl Iterator<Item = (Kind, &str, &mut Trouble)> {
-        let webhooks = self.webhooks.iter_mut().map(|entry| entry.parts());
-        let conversions = self.conversion_webhooks.iter_mut().map(|entry| entry.parts());
-        webhooks.chain(conversions).chain(self.api_services.iter_mut().map(|entry| entry.parts()))
+    /// Those, and the aggregated APIs that have failed.
+    pub fn dependencies(&self) -> impl Iterator<Item = Dependency<'_>> {
+        let apis = self.api_services.iter().map(|it| Dependency::uncounted(Kind::ApiService, &it.name, &it.failures));
+        self.all_webhooks().chain(apis)
+    }
+
+    pub fn failures_mut(&mut self) -> impl Iterator<Item = &mut Failures> {
+        let webhooks = self.webhooks.iter_mut().map(|entry| &mut entry.failures);
+        let conversions = self.conversion_webhooks.iter_mut().map(|entry| &mut entry.failures);
+        webhooks.chain(conversions).chain(self.api_services.iter_mut().map(|entry| &mut entry.failures))
     }
 }
 
 impl Stall {
+    /// One stall of this length degrades storage.
+    pub const LONG: Duration = Duration::seconds(5);
+
+    pub fn is_long(&self) -> bool {
+        self.duration >= Self::LONG
+    }
+
     pub fn ended_at(&self) -> Time {
         self.started_at + self.duration
     }
 }
 
+impl Process {
+    /// A lone saved log's pod has no name.
+    pub fn name(&self) -> &str {
+        if self.pod.is_empty() { "kube-apiserver" } else { &self.pod }
+    }
+}
+
 impl Exit {
     pub fn is_crash(&self) -> bool {
-        self.reason != ExitReason::Shutdown
+        self.reason != ExitReason::Shutdown && !self.expected
     }
 }

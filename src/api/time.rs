@@ -9,6 +9,10 @@ use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+const YEAR_1: i64 = -62_135_596_800_000_000;
+const YEAR_3000: i64 = 32_503_680_000_000_000;
+const YEAR_9999: i64 = 253_370_764_800_000_000;
+
 /// Microseconds since the Unix epoch, written as RFC 3339.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(i64);
@@ -30,8 +34,14 @@ impl Time {
         Self(self.0 - self.0.rem_euclid(unit.0))
     }
 
+    /// Whether a clock, even a wrong one, could show it.
+    pub fn is_plausible(self) -> bool {
+        (0..YEAR_3000).contains(&self.0)
+    }
+
+    /// Within the years that the API accepts, so that no input can make a status unwritable.
     pub fn timestamp(self) -> Timestamp {
-        Timestamp::from_microsecond(self.0).unwrap_or(Timestamp::UNIX_EPOCH)
+        Timestamp::from_microsecond(self.0.clamp(YEAR_1, YEAR_9999)).unwrap_or(Timestamp::UNIX_EPOCH)
     }
 }
 
@@ -136,9 +146,20 @@ impl Duration {
         })
     }
 
+    /// For a setting, which zero would make meaningless.
+    pub fn positive(text: &str) -> Result<Self, InvalidDuration> {
+        text.parse().ok().filter(|&duration| duration > Self::ZERO).ok_or(InvalidDuration)
+    }
+
     /// For timers: a negative duration is no wait.
     pub fn std(self) -> std::time::Duration {
         std::time::Duration::from_micros(self.0.try_into().unwrap_or(0))
+    }
+}
+
+impl From<std::time::Duration> for Duration {
+    fn from(duration: std::time::Duration) -> Self {
+        Self(duration.as_micros().try_into().unwrap_or(i64::MAX))
     }
 }
 
@@ -238,6 +259,12 @@ mod tests {
         for text in ["0s", "0.001ms", "832ms", "2.65s", "1m30s", "58m5.176s", "1h0m0s", "-10m0s"] {
             assert_eq!(text.parse::<Duration>().unwrap().to_string(), text);
         }
+    }
+
+    #[test]
+    fn every_time_is_written_with_a_year_that_the_api_accepts() {
+        let written = [i64::MIN, i64::MAX].map(|micros| Time::from_micros(micros).to_string());
+        assert_eq!(written, ["0001-01-01T00:00:00.000000Z", "9999-01-01T00:00:00.000000Z"]);
     }
 
     #[test]

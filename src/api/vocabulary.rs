@@ -6,6 +6,8 @@ use std::fmt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::time::{Duration, Time};
+
 macro_rules! vocabulary {
     ($(#[$meta:meta])* $name:ident { $($(#[$attribute:ident])? $word:ident: $meaning:literal,)* }) => {
         $(#[$meta])*
@@ -109,7 +111,25 @@ vocabulary! {
         Recovered: "The failures stopped, and calls succeed or the missing backend has ready endpoints.",
         Quiet: "No failure for `quietPeriod`, and no evidence either way.",
         Removed: "Its configuration is gone.",
-        #[default] Unknown: "Not judged yet.",
+        #[default] Unknown: "It has failed, and it is too early to tell whether that is over: the cluster has not answered, or it is in no list.",
+    }
+}
+
+vocabulary! {
+    /// What a run of failures did to the requests.
+    FailedAs {
+        #[default] Closed: "They were rejected.",
+        Open: "They went on without the webhook.",
+        Both: "Some of each, as when two configurations use one name.",
+    }
+}
+
+vocabulary! {
+    /// What the logs show of why the API did not answer.
+    OutageCause {
+        Crashed: "A kube-apiserver crashed at that time.",
+        KeptRunning: "A kube-apiserver ran throughout, so it hung or could not be reached.",
+        #[default] Unseen: "No log that could be read shows why. A crash loop that ends with an edit of the manifest leaves none.",
     }
 }
 
@@ -181,6 +201,9 @@ vocabulary! {
         WaitingForControlPlane: "`Observed` and `Bootstrapped` False: Cluster API has not brought up a control plane yet.",
         Unreachable: "`Observed` False: the cluster, or both its log and its metrics, cannot be reached.",
         Forbidden: "`Observed` False: the credential is refused, or lacks a permission.",
+        Throttled: "`Observed` False: the cluster answers with 429.",
+        TwoClusters: "`Observed` False: two clusters answer at one address, so neither is read.",
+        OperatorLimit: "`Observed` False: the operator has run out of file descriptors. It says nothing of the cluster.",
         KubeconfigInvalid: "`Observed` False: the Secret is missing, or its kubeconfig is unusable or unsafe.",
         NotPermitted: "`Observed` False: the spec asks for something that a report in this namespace may not read.",
         Suspended: "`Observed` False: `spec.suspend` is set, or the `Cluster` is paused.",
@@ -212,6 +235,25 @@ impl ConditionType {
         Self::APIServerCrashing,
         Self::APIServiceUnavailable,
     ];
+}
+
+impl FailedAs {
+    pub fn of(open: bool, closed: bool) -> Option<Self> {
+        match (open, closed) {
+            (true, true) => Some(Self::Both),
+            (true, false) => Some(Self::Open),
+            (false, true) => Some(Self::Closed),
+            (false, false) => None,
+        }
+    }
+}
+
+impl Source {
+    /// Of two tellings of one event, the one with the lower rank is believed. The log's time is the exact one, but if
+    /// it is minutes later than an object's, it tells of a restart.
+    pub fn rank(&self, time: Time) -> Time {
+        if *self == Self::Log { time } else { time + Duration::minutes(2) }
+    }
 }
 
 impl MilestoneName {

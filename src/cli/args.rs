@@ -7,7 +7,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 use super::gates::Gate;
 use super::kubectl::Kubectl;
-use crate::api::{Duration, InvalidDuration, Spec};
+use crate::api::{Duration, Spec};
 use crate::operator::LabelSelector;
 
 /// Tells whether a Kubernetes cluster came up, how long each phase took, and which webhooks failed and why.
@@ -121,16 +121,16 @@ pub struct Settings {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     expected_addons: Vec<String>,
     /// A bootstrap that is seen to be unfinished after this long is DeadlineExceeded [default: 30m]
-    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", value_parser = Duration::positive)]
     deadline: Option<Duration>,
     /// The timeline closes after this long with no new add-on [default: 30m]
-    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", value_parser = Duration::positive)]
     settle_time: Option<Duration>,
     /// How long a newly installed webhook may fail before it is Failing [default: 2m]
-    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", value_parser = Duration::positive)]
     install_grace: Option<Duration>,
     /// How long a fault must stay away before its condition clears [default: 5m]
-    #[arg(long, value_name = "DURATION", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", value_parser = Duration::positive)]
     quiet_period: Option<Duration>,
     /// Webhooks that are counted but raise no condition or gate; * and ? are wildcards
     #[arg(long, value_name = "GLOB", value_delimiter = ',')]
@@ -149,10 +149,6 @@ impl Settings {
             ..Spec::default()
         }
     }
-}
-
-pub fn positive(text: &str) -> Result<Duration, InvalidDuration> {
-    text.parse().ok().filter(|&duration| duration > Duration::ZERO).ok_or(InvalidDuration)
 }
 
 #[derive(Args)]
@@ -185,7 +181,7 @@ pub struct Run {
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
     /// How often a calm cluster is checked; scrapes and retries scale with it
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = positive)]
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = Duration::positive)]
     pub poll_interval: Duration,
     /// The format of the operator's own log
     #[arg(long, value_enum, default_value_t = LogFormat::Text)]

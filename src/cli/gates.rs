@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::api::{ConditionType, Duration, Kind, Status, Truth, text};
+use crate::api::{ConditionType, Duration, Policy, Status, Truth, text};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Gate {
@@ -19,7 +19,7 @@ impl FromStr for Gate {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let duration = |text| super::args::positive(text).map_err(|error| error.to_string());
+        let duration = |text| Duration::positive(text).map_err(|error| error.to_string());
         Ok(match text.split_once('=').unwrap_or((text, "")) {
             ("failing-webhook", "") => Self::FailingWebhook,
             ("crash", "") => Self::Crash,
@@ -46,22 +46,14 @@ impl Gate {
         };
         let (name, why) = match self {
             Self::FailingWebhook => {
-                let failing = text::list(
-                    status.troubles().filter(|it| it.kind != Kind::ApiService && it.is_failing()).map(|it| it.name),
-                    5,
-                );
-                (
-                    "failing-webhook",
-                    (!failing.is_empty())
-                        .then_some(failing)
-                        .or_else(|| unless(ConditionType::WebhookFailingClosed, Truth::False)),
-                )
+                let failing = text::list(status.all_webhooks().filter(|it| it.is_failing()).map(|it| it.name), 5);
+                let unknown =
+                    || [Policy::Closed, Policy::Open].into_iter().find_map(|it| unless(it.condition(), Truth::False));
+                ("failing-webhook", Some(failing).filter(|names| !names.is_empty()).or_else(unknown))
             }
             // Any crash counts, however long ago.
             Self::Crash => {
-                let crash =
-                    status.api_servers.iter().filter_map(|process| process.exit.as_ref()).rfind(|exit| exit.is_crash());
-                let crash = crash.map(|exit| format!("{}: {}", exit.reason, exit.message));
+                let crash = status.crashes().last().map(|(_, exit)| format!("{}: {}", exit.reason, exit.message));
                 ("crash", crash.or_else(|| unless(ConditionType::APIServerCrashing, Truth::False)))
             }
             Self::Storage => ("storage", unless(ConditionType::StorageDegraded, Truth::False)),

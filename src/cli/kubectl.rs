@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 
-use super::Result;
 use crate::api::Duration;
 
 #[derive(Args)]
@@ -43,7 +42,7 @@ pub struct Kubectl {
     #[arg(long)]
     insecure_skip_tls_verify: bool,
     /// How long analyze and show wait for the cluster in all
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = super::args::positive)]
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = Duration::positive)]
     pub request_timeout: Duration,
 }
 
@@ -52,7 +51,7 @@ impl Kubectl {
         self.kubeconfig.is_some() || self.context.is_some() || self.cluster.is_some() || self.server.is_some()
     }
 
-    pub async fn config(&self) -> Result<Config> {
+    pub async fn config(&self) -> Result<Config, String> {
         let mut config = self.chosen().await.map_err(|error| format!("cannot load the kubeconfig: {error}"))?;
         config.cluster_url = self.server.clone().unwrap_or(config.cluster_url);
         config.default_namespace = self.namespace.clone().unwrap_or(config.default_namespace);
@@ -68,17 +67,17 @@ impl Kubectl {
         Ok(config)
     }
 
-    async fn chosen(&self) -> Result<Config> {
+    async fn chosen(&self) -> Result<Config, KubeconfigError> {
         let mut options = KubeConfigOptions::default();
         (options.context, options.cluster, options.user) =
             (self.context.clone(), self.cluster.clone(), self.user.clone());
         if let Some(path) = &self.kubeconfig {
-            return Ok(Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?);
+            return Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await;
         }
         match Config::from_kubeconfig(&options).await {
             Ok(config) => Ok(config),
-            Err(error) if self.names_a_cluster() => Err(error.into()),
-            Err(error) => Config::incluster().map_err(|_| error.into()),
+            Err(error) if self.names_a_cluster() => Err(error),
+            Err(error) => Config::incluster().map_err(|_| error),
         }
     }
 

@@ -5,10 +5,14 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Result;
 use super::args::{Compare, ComparisonFormat, Format, Presentation};
 use crate::api::{BootstrapReport, Status, text};
-use crate::render::{self, Comparison};
+use crate::compare::Comparison;
+use crate::render;
+use crate::saved::Listener;
+
+/// Every error ends as one line on standard error.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 pub fn report(report: &BootstrapReport, status: &Status, presentation: &Presentation) -> Result<()> {
     match presentation.output {
@@ -53,33 +57,37 @@ pub fn remark(line: &str) {
 
 /// Shows on a terminal, and only once a read turns out to be long.
 pub struct Progress {
-    total: Option<u64>,
-    done: u64,
     began: Instant,
     bar: Option<ProgressBar>,
 }
 
 impl Progress {
-    pub fn new(total: Option<u64>) -> Self {
-        Self { total, done: 0, began: Instant::now(), bar: None }
+    pub fn new() -> Self {
+        Self { began: Instant::now(), bar: None }
+    }
+}
+
+impl Listener for Progress {
+    fn note(&mut self, note: &str) {
+        remark(&format!("note: {note}"));
     }
 
-    pub fn advance(&mut self, bytes: u64) {
-        self.done += bytes;
+    fn progress(&mut self, done: u64, total: Option<u64>) {
         if self.began.elapsed() > Duration::from_millis(300) {
             let bar = self.bar.get_or_insert_with(|| {
-                let template =
-                    self.total.map_or("reading {bytes}", |_| "reading {bytes} of {total_bytes} {bar:30} {eta}");
-                let bar = self.total.map_or_else(ProgressBar::no_length, ProgressBar::new);
+                let template = total.map_or("reading {bytes}", |_| "reading {bytes} of {total_bytes} {bar:30} {eta}");
+                let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
                 bar.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
             });
-            bar.set_position(self.done);
+            bar.set_position(done);
         }
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
     }
 }

@@ -1,14 +1,17 @@
 //! Starts the operator.
 
-use tracing::Level;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+use tracing::{Level, info};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use super::Result;
 use super::args::{LogFormat, Run};
-use crate::operator::{self, Settings};
+use super::output::Result;
+use crate::cluster::System;
+use crate::operator::{Operator, Settings};
 
 /// A thousand clusters need less than one core, and every thread costs memory.
 const MOST_THREADS: usize = 4;
@@ -35,8 +38,24 @@ pub fn run(args: Run) -> Result<()> {
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let result = runtime.block_on(async { Ok(operator::run(args.kubectl.config().await?, settings).await?) });
+    let result = runtime.block_on(async {
+        let stopping = on_signal().map_err(|error| format!("cannot handle signals: {error}"))?;
+        Ok(Operator::new(System::real(), args.kubectl.config().await?, settings)?.run(stopping).await?)
+    });
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+/// Turns true on SIGTERM or SIGINT.
+fn on_signal() -> std::io::Result<watch::Receiver<bool>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (stop, stopping) = watch::channel(false);
+    tokio::spawn(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        info!("stopping");
+        stop.send_replace(true);
+        stop.closed().await;
+    });
+    Ok(stopping)
 }

@@ -1,36 +1,17 @@
 //! What a report may read, and with whose credentials.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 
-use super::connection::{Connection, Fault, client, escaped};
-use super::pods::Location;
-use super::{Surroundings, kubeconfig, wire};
-use crate::api::{Reason, SecretRef, Spec, Time};
+use super::connection::{Connection, escaped};
+use super::environment::Environment;
+use super::error::RequestError;
+use super::target::Target;
+use super::{kubeconfig, wire};
+use crate::api::{Reason, SecretRef};
 
 /// Marks a Secret as meant for bootwatch, whatever its value.
-pub const KUBECONFIG_LABEL: &str = "bootwatch.dev/kubeconfig";
-
-/// The Cluster API `Cluster` that a report is about.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Owner {
-    pub name: String,
-    pub created: Option<Time>,
-    pub initialized: bool,
-    pub paused: bool,
-    pub deleting: bool,
-}
-
-/// The cluster to watch.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Target {
-    /// The report's.
-    pub namespace: String,
-    pub name: String,
-    pub spec: Spec,
-    pub owner: Option<Owner>,
-    /// Whether Clusters could not be listed, so that the lack of an owner means nothing.
-    pub owner_unknown: bool,
-}
+const KUBECONFIG_LABEL: &str = "bootwatch.dev/kubeconfig";
 
 #[derive(Debug)]
 pub struct Access {
@@ -38,11 +19,14 @@ pub struct Access {
     /// Where the kube-apiserver pods are: the cluster itself, or the management cluster.
     pub host: Connection,
     pub is_hosted: bool,
-    pub locations: Vec<Location>,
+    /// Empty for the cluster that the program itself has credentials for.
+    pub server: String,
+    /// Of the kubeconfig.
     fingerprint: u64,
 }
 
-pub enum Denied {
+#[derive(Debug)]
+pub enum NoAccess {
     /// It will stay so until somebody changes something.
     Blocked(Reason, String),
     /// As is usual until Cluster API has made a control plane.
@@ -51,95 +35,70 @@ pub enum Denied {
     Unanswered(String),
 }
 
-impl Target {
-    /// Why nothing is to be read at all.
-    pub(super) fn refusal(&self, home_namespace: &str) -> Option<(Reason, String)> {
-        let (spec, owner) = (&self.spec, self.owner.clone().unwrap_or_default());
-        let elsewhere = spec.api_server.namespace.as_ref().is_some_and(|namespace| *namespace != self.namespace);
-        Some(match () {
-            () if owner.deleting => (Reason::Deleting, "The Cluster is being deleted.".into()),
-            () if spec.suspend => (Reason::Suspended, "spec.suspend is set.".into()),
-            () if owner.paused => (Reason::Suspended, "The Cluster is paused.".into()),
-            () if spec.kubeconfig_secret_ref.is_none() && self.namespace != home_namespace => (
-                Reason::NotPermitted,
-                format!("Only a report in the namespace {home_namespace} may watch the management cluster. Set spec.kubeconfigSecretRef to watch another."),
-            ),
-            () if spec.api_server.hosted && elsewhere => (
-                Reason::NotPermitted,
-                "Hosted kube-apiserver pods are read only in the report's own namespace. Create the report, and its Secret, beside them.".into(),
-            ),
-            () => return None,
-        })
-    }
-
-    /// `None` if the credentials are still those of `current`.
-    pub(super) async fn access(
-        &self,
-        surroundings: &Surroundings,
-        current: Option<&Access>,
-    ) -> Result<Option<Access>, Denied> {
-        let home = &surroundings.home;
-        let access = |cluster: Connection, fingerprint| {
-            let is_hosted = self.spec.api_server.hosted;
-            let host = if is_hosted { home.clone() } else { cluster.clone() };
-            Some(Access { cluster, host, is_hosted, locations: Location::all(self), fingerprint })
+impl Access {
+    /// Returns `current` itself if the credentials are still the same.
+    pub async fn obtain(
+        environment: &Environment,
+        target: &Target,
+        current: Option<Arc<Self>>,
+    ) -> Result<Arc<Self>, NoAccess> {
+        let home = &environment.home;
+        let access = |client, server, fingerprint| {
+            let cluster = Connection::new(client, Arc::clone(&environment.watched));
+            let is_hosted = target.spec.api_server.hosted;
+            let host = if is_hosted { home.apart() } else { cluster.clone() };
+            Arc::new(Self { cluster, host, is_hosted, server, fingerprint })
         };
-        let Some(reference) = &self.spec.kubeconfig_secret_ref else {
-            return Ok(if current.is_some() { None } else { access(home.clone(), 0) });
+        let Some(reference) = &target.spec.kubeconfig_secret_ref else {
+            return Ok(current.unwrap_or_else(|| access(home.client().clone(), String::new(), 0)));
         };
-        let encoded = self.kubeconfig(home, reference).await?;
-        let mut hasher = DefaultHasher::new();
-        encoded.hash(&mut hasher);
-        if current.is_some_and(|current| current.fingerprint == hasher.finish()) {
-            return Ok(None);
+        let encoded = read_secret(home, target, reference).await?;
+        let fingerprint = BuildHasherDefault::<DefaultHasher>::default().hash_one(&encoded);
+        if let Some(current) = current.filter(|current| current.fingerprint == fingerprint) {
+            return Ok(current);
         }
-        let config = kubeconfig::safe_config(&encoded).await;
-        match config.and_then(|config| client(config).map_err(|_| kubeconfig::Invalid::Credentials)) {
-            Ok(client) => Ok(access(Connection::new(client), hasher.finish())),
-            Err(why) => Err(Denied::Blocked(
-                Reason::KubeconfigInvalid,
-                format!("The kubeconfig in Secret {} is not usable: {why}.", reference.name),
-            )),
-        }
-    }
-
-    async fn kubeconfig(&self, home: &Connection, reference: &SecretRef) -> Result<String, Denied> {
-        let (name, key) = (&reference.name, reference.key());
-        let path = format!("/api/v1/namespaces/{}/secrets/{}", escaped(&self.namespace), escaped(name));
-        let blocked = |reason, message| Err(Denied::Blocked(reason, message));
-        let mut secret: wire::Secret = match home.get(&path).await {
-            Ok(secret) => secret,
-            Err(Fault::NotFound) => {
-                return Err(Denied::NoSecret(format!("Secret {name} does not exist in this namespace.")));
-            }
-            Err(Fault::Forbidden) => {
-                let message =
-                    format!("The operator may not read Secret {name}. Grant it get on secrets in {}.", self.namespace);
-                return blocked(Reason::Forbidden, message);
-            }
-            Err(fault) => return Err(Denied::Unanswered(format!("Secret {name} cannot be read: {fault}."))),
+        let invalid = |why| {
+            let message = format!("The kubeconfig in Secret {} is not usable: {why}.", reference.name);
+            NoAccess::Blocked(Reason::KubeconfigInvalid, message)
         };
-        let labels = &secret.metadata.labels;
-        let is_owners = self.owner.as_ref().is_some_and(|owner| {
-            let marked = labels.get("cluster.x-k8s.io/cluster-name") == Some(&owner.name)
-                || secret.r#type == "cluster.x-k8s.io/secret";
-            marked && *name == format!("{}-kubeconfig", owner.name)
+        let config = kubeconfig::safe_config(&encoded).await.map_err(invalid)?;
+        let server = config.cluster_url.to_string();
+        let client = (environment.system.connect)(config).map_err(|_| invalid(kubeconfig::Invalid::Credentials))?;
+        Ok(access(client, server, fingerprint))
+    }
+}
+
+/// Returns the kubeconfig in base64.
+async fn read_secret(home: &Connection, target: &Target, reference: &SecretRef) -> Result<String, NoAccess> {
+    let (namespace, name, key) = (&target.namespace, &reference.name, reference.key());
+    let path = format!("/api/v1/namespaces/{}/secrets/{}", escaped(namespace), escaped(name));
+    let mut secret: wire::Secret = home.get(&path).await.map_err(|error| match error {
+        RequestError::NotFound => NoAccess::NoSecret(format!("Secret {name} does not exist in this namespace.")),
+        RequestError::Forbidden => NoAccess::Blocked(
+            Reason::Forbidden,
+            format!("The operator may not read Secret {name}. Grant it get on secrets in {namespace}."),
+        ),
+        error => NoAccess::Unanswered(format!("Secret {name} cannot be read: {error}.")),
+    })?;
+    let labels = &secret.metadata.labels;
+    let is_owners = target.owner.as_ref().is_some_and(|owner| {
+        let is_marked = labels.get("cluster.x-k8s.io/cluster-name") == Some(&owner.name)
+            || secret.r#type == "cluster.x-k8s.io/secret";
+        is_marked && *name == format!("{}-kubeconfig", owner.name)
+    });
+    if !labels.contains_key(KUBECONFIG_LABEL) && !is_owners {
+        let is_not =
+            if target.owner_unknown { "cannot be told, while Clusters cannot be listed, to be" } else { "is not" };
+        let message = format!(
+            "Secret {name} {is_not} Cluster API's kubeconfig for a Cluster. To allow its use: kubectl -n {namespace} label secret {name} {KUBECONFIG_LABEL}=true"
+        );
+        let may_be_owners = target.owner_unknown && name.ends_with("-kubeconfig");
+        return Err(if may_be_owners {
+            NoAccess::Unanswered(message)
+        } else {
+            NoAccess::Blocked(Reason::NotPermitted, message)
         });
-        if !labels.contains_key(KUBECONFIG_LABEL) && !is_owners {
-            let is_not =
-                if self.owner_unknown { "cannot be told, while Clusters cannot be listed, to be" } else { "is not" };
-            let message = format!(
-                "Secret {name} {is_not} Cluster API's kubeconfig for a Cluster. To allow its use: kubectl -n {} label secret {name} {KUBECONFIG_LABEL}=true",
-                self.namespace
-            );
-            let may_be_owners = self.owner_unknown && name.ends_with("-kubeconfig");
-            return if may_be_owners {
-                Err(Denied::Unanswered(message))
-            } else {
-                blocked(Reason::NotPermitted, message)
-            };
-        }
-        let lacks_key = || format!("Secret {name} has no key {key}. Set spec.kubeconfigSecretRef.key.");
-        secret.data.remove(key).ok_or_else(|| Denied::Blocked(Reason::KubeconfigInvalid, lacks_key()))
     }
+    let lacks_key = || format!("Secret {name} has no key {key}. Set spec.kubeconfigSecretRef.key.");
+    secret.data.remove(key).ok_or_else(|| NoAccess::Blocked(Reason::KubeconfigInvalid, lacks_key()))
 }

@@ -1,79 +1,109 @@
-//! Answers the analysis's questions about a failing webhook or aggregated API, for as long as the trouble lasts.
+//! Answers the analysis's questions about failing webhooks and aggregated APIs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use tokio::time::{Instant, sleep, timeout_at};
 
-use super::connection::{Connection, Fault, escaped};
-use super::{Shared, wire};
+use super::connection::{Connection, escaped};
+use super::error::RequestError;
+use super::watch::Query;
+use super::wire;
 use crate::api::{Backend, Cause, Configuration, Duration, Kind, Time, limits, text};
-use crate::facts::{Availability, Failure, Finding, Lookup, Observation, Wiring};
+use crate::facts::{Answer, Availability, Failure, Lookup, Observation, Wiring};
 
 const AT_ONCE: usize = 4;
+const CONFIGURATION_KINDS: [&str; 2] = ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+/// The Service, and its EndpointSlices.
+const REQUESTS_PER_SERVICE: usize = 2;
+/// Discovery of the group and of a version, and the CRD.
+const REQUESTS_PER_CONVERSION: usize = 3;
+/// With fewer, a round could leave every question open.
+pub const FEWEST_REQUESTS: usize = REQUESTS_PER_CONVERSION + REQUESTS_PER_SERVICE;
 
 /// `None` when the configuration is gone.
-type Answer = Result<Option<Wiring>, Fault>;
+type Found = Result<Option<Wiring>, RequestError>;
 
-pub(super) async fn run(shared: Arc<Shared>) {
-    // A kube-apiserver that has just started refuses everyone, so one refusal is not believed.
-    let mut was_refused = false;
-    loop {
-        let access = shared.access().await;
-        let inquiry = shared.lock().analysis.inquiry(Time::now());
-        if !inquiry.lookups.is_empty() {
-            let answers = Box::pin(answer(&access.cluster, &inquiry.lookups)).await;
-            let is_denied = std::mem::replace(&mut was_refused, answers.contains(&Err(Fault::Forbidden)));
-            shared.update(|state| {
-                for (lookup, answer) in inquiry.lookups.into_iter().zip(answers) {
-                    let finding = match answer {
-                        Ok(Some(wiring)) => Finding::Present(Box::new(wiring)),
-                        Ok(None) => Finding::Removed,
-                        Err(Fault::Forbidden) if is_denied => Finding::Forbidden,
-                        Err(_) => Finding::Unanswered,
-                    };
-                    state.analysis.observe(Observation::LookedUp(lookup, finding), Time::now());
-                }
-            });
-            // A stream of new names must not become a stream of requests.
-            sleep(std::time::Duration::from_millis(200)).await;
-        }
-        drop(access);
-        // The answers may have turned a trouble active.
-        let interval = shared.lock().analysis.inquiry(Time::now()).interval;
-        let next = Instant::now() + interval.min(shared.surroundings.poll_interval.times(2)).std();
-        while !shared.lock().analysis.awaits_lookup() && timeout_at(next, shared.look_up_now.notified()).await.is_ok() {
-        }
-    }
+pub struct Round {
+    pub answers: Vec<Observation>,
+    pub requests: usize,
+    /// The failure of one of them. One without an answer comes before a denial.
+    pub error: Option<RequestError>,
 }
 
-async fn answer(cluster: &Connection, lookups: &[Lookup]) -> Vec<Answer> {
-    let admission = admission_webhooks(cluster, lookups).await;
-    let mut answers = Vec::new();
-    for lookup in lookups {
-        answers.push(match lookup.kind {
-            Kind::Admission => admission.as_ref().map(|found| best_match(found, lookup)).map_err(|fault| *fault),
-            Kind::Conversion => conversion_webhook(cluster, &lookup.name).await,
-            Kind::ApiService => api_service(cluster, &lookup.name).await,
-        });
-    }
-    let services: BTreeSet<String> = answers.iter().flatten().flatten().map(|it| it.service.clone()).collect();
-    let read = stream::iter(services).map(|name| async move { (name.clone(), service(cluster, &name).await) });
-    let services: BTreeMap<String, Result<Wiring, Fault>> = read.buffer_unordered(AT_ONCE).collect().await;
-    let completed = |answer: Answer| {
-        let Some(mut wiring) = answer? else { return Ok(None) };
-        match services.get(&wiring.service) {
-            Some(Ok(service)) => {
-                (wiring.backend, wiring.endpoints_changed) = (service.backend, service.endpoints_changed);
-                wiring.created.extend(&service.created);
-            }
-            Some(Err(Fault::Forbidden)) | None => {}
-            Some(Err(fault)) => return Err(*fault),
+/// A Service's part of a wiring.
+#[derive(Default)]
+struct Service {
+    /// `None` for an ExternalName.
+    backend: Option<Backend>,
+    created: Option<Time>,
+    endpoints_changed: Option<Time>,
+}
+
+/// Answers as many `questions`, in their order, as about `allowance` requests can.
+pub async fn look_up(cluster: &Connection, questions: Vec<Lookup>, allowance: usize) -> Round {
+    let (mut requests, mut admission, mut services, mut wirings) = (0, None, BTreeSet::new(), Vec::new());
+    for question in &questions {
+        let cost = match question.kind {
+            Kind::Admission if admission.is_some() => 0,
+            Kind::Admission => CONFIGURATION_KINDS.len(),
+            Kind::Conversion => REQUESTS_PER_CONVERSION,
+            Kind::ApiService => 1,
+        };
+        if requests + cost > allowance {
+            continue;
         }
-        Ok(Some(wiring))
+        requests += cost;
+        let found = match question.kind {
+            Kind::Admission => {
+                let listed = match admission.take() {
+                    Some(listed) => listed,
+                    None => admission_webhooks(cluster, &questions).await,
+                };
+                admission.insert(listed).as_ref().map(|listed| best_match(listed, question)).map_err(|error| *error)
+            }
+            Kind::Conversion => conversion_webhook(cluster, &question.name).await,
+            Kind::ApiService => api_service(cluster, &question.name).await,
+        };
+        if let Ok(Some(Wiring { service, .. })) = &found
+            && !service.is_empty()
+            && !services.contains(service)
+        {
+            if requests + REQUESTS_PER_SERVICE > allowance {
+                continue;
+            }
+            requests += REQUESTS_PER_SERVICE;
+            services.insert(service.clone());
+        }
+        wirings.push((question.clone(), found));
+    }
+    let read = stream::iter(services).map(|name| async move { (name.clone(), service(cluster, &name).await) });
+    let services: BTreeMap<_, _> = read.buffer_unordered(AT_ONCE).collect().await;
+    let errors = wirings.iter().filter_map(|(_, found)| found.as_ref().err());
+    let errors = errors.chain(services.values().filter_map(|service| service.as_ref().err()));
+    let error = errors.min_by_key(|error| error.is_denial()).copied();
+    let answers =
+        wirings.into_iter().map(|(question, found)| Observation::LookedUp(question, answer(found, &services)));
+    Round { answers: answers.collect(), requests, error }
+}
+
+fn answer(found: Found, services: &BTreeMap<String, Result<Service, RequestError>>) -> Answer<Box<Wiring>> {
+    let mut wiring = match found {
+        Ok(Some(wiring)) => wiring,
+        Ok(None) => return Answer::Absent,
+        Err(error) if error.is_denial() => return Answer::Denied,
+        Err(_) => return Answer::Unanswered,
     };
-    answers.into_iter().map(completed).collect()
+    match services.get(&wiring.service) {
+        Some(Ok(service)) => {
+            wiring.backend = service.backend.map_or(Answer::Absent, Answer::Found);
+            wiring.endpoints_changed = service.endpoints_changed;
+            wiring.created.extend(service.created);
+        }
+        Some(Err(error)) if error.is_denial() => wiring.backend = Answer::Denied,
+        Some(Err(_)) => return Answer::Unanswered,
+        None => wiring.backend = Answer::Absent,
+    }
+    Answer::Found(Box::new(wiring))
 }
 
 fn wiring(kind: &str, metadata: &wire::Metadata, called: &wire::Called) -> Wiring {
@@ -92,30 +122,22 @@ fn wiring(kind: &str, metadata: &wire::Metadata, called: &wire::Called) -> Wirin
     }
 }
 
-async fn admission_webhooks(cluster: &Connection, lookups: &[Lookup]) -> Result<Vec<(String, Wiring)>, Fault> {
-    let wanted: BTreeSet<&str> =
-        lookups.iter().filter(|it| it.kind == Kind::Admission).map(|it| it.name.as_str()).collect();
+async fn admission_webhooks(cluster: &Connection, questions: &[Lookup]) -> Result<Vec<(String, Wiring)>, RequestError> {
+    let wanted: BTreeSet<&str> = questions.iter().map(|it| it.name.as_str()).collect();
     let mut found = Vec::new();
-    for kind in
-        ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"].into_iter().filter(|_| !wanted.is_empty())
-    {
-        let take = |page: Vec<wire::WebhookConfiguration>| {
-            for configuration in page {
-                for webhook in
-                    configuration.webhooks.into_iter().filter(|webhook| wanted.contains(webhook.name.as_str()))
-                {
-                    let mut wiring = wiring(kind, &configuration.metadata, &webhook.client_config);
-                    wiring.configuration.failure_policy = text::clean(webhook.failure_policy, 16);
-                    wiring.configuration.timeout =
-                        webhook.timeout_seconds.map(|seconds| Duration::seconds(seconds.into()));
-                    found.push((webhook.name, wiring));
-                }
+    for kind in CONFIGURATION_KINDS {
+        let take = |configuration: wire::WebhookConfiguration| {
+            for webhook in configuration.webhooks.into_iter().filter(|it| wanted.contains(it.name.as_str())) {
+                let mut wiring = wiring(kind, &configuration.metadata, &webhook.client_config);
+                wiring.configuration.failure_policy = text::clean(webhook.failure_policy, 16);
+                wiring.configuration.timeout = webhook.timeout_seconds.map(|seconds| Duration::seconds(seconds.into()));
+                found.push((webhook.name, wiring));
             }
             found.truncate(8 * limits::WEBHOOKS);
             true
         };
-        cluster
-            .list(&format!("/apis/admissionregistration.k8s.io/v1/{}s?limit=100", kind.to_lowercase()), false, take)
+        Query::cached(format!("/apis/admissionregistration.k8s.io/v1/{}s", kind.to_lowercase()))
+            .list(cluster, take)
             .await?;
     }
     Ok(found)
@@ -129,8 +151,8 @@ fn best_match(found: &[(String, Wiring)], lookup: &Lookup) -> Option<Wiring> {
 }
 
 /// The log gives the kind, and discovery the CRD's name.
-async fn conversion_webhook(cluster: &Connection, name: &str) -> Answer {
-    let (group, kind) = name.split_once('/').ok_or(Fault::Malformed)?;
+async fn conversion_webhook(cluster: &Connection, name: &str) -> Found {
+    let (group, kind) = name.split_once('/').ok_or(RequestError::Malformed)?;
     let group = escaped(group);
     let versions = cluster.find::<wire::Group>(&format!("/apis/{group}")).await?.unwrap_or_default().versions;
     for wire::GroupVersion { version } in versions.iter().take(16) {
@@ -151,7 +173,7 @@ async fn conversion_webhook(cluster: &Connection, name: &str) -> Answer {
     Ok(None)
 }
 
-async fn api_service(cluster: &Connection, name: &str) -> Answer {
+async fn api_service(cluster: &Connection, name: &str) -> Found {
     let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}", escaped(name));
     let Some(wire::ApiService { metadata, spec, status }) = cluster.find(&path).await? else { return Ok(None) };
     let availability = status.get("Available").and_then(|condition| {
@@ -171,38 +193,28 @@ async fn api_service(cluster: &Connection, name: &str) -> Answer {
     Ok(Some(Wiring { availability, ..wiring("APIService", &metadata, &spec) }))
 }
 
-/// The Service's part of a wiring.
-async fn service(cluster: &Connection, service: &str) -> Result<Wiring, Fault> {
-    let Some((namespace, name)) = service.split_once('/') else { return Ok(Wiring::default()) };
+async fn service(cluster: &Connection, service: &str) -> Result<Service, RequestError> {
+    let (namespace, name) = service.split_once('/').ok_or(RequestError::Malformed)?;
     let (namespace, name) = (escaped(namespace), escaped(name));
-    let Some(service) =
-        cluster.find::<wire::Service>(&format!("/api/v1/namespaces/{namespace}/services/{name}")).await?
+    let Some(found) = cluster.find::<wire::Service>(&format!("/api/v1/namespaces/{namespace}/services/{name}")).await?
     else {
-        return Ok(Wiring { backend: Some(Backend::default()), ..Wiring::default() });
+        return Ok(Service { backend: Some(Backend::default()), ..Service::default() });
     };
-    let mut wiring = Wiring { created: service.metadata.creation_timestamp.into_iter().collect(), ..Wiring::default() };
-    if service.spec.r#type == "ExternalName" {
-        return Ok(wiring);
+    let created = found.metadata.creation_timestamp;
+    if found.spec.r#type == "ExternalName" {
+        return Ok(Service { created, ..Service::default() });
     }
-    let mut backend = Backend { exists: true, ..Backend::default() };
-    let take = |slices: Vec<wire::EndpointSlice>| {
-        for slice in slices {
-            let changed = slice.metadata.managed_fields.iter().filter_map(|update| update.time).max();
-            wiring.endpoints_changed = wiring.endpoints_changed.max(changed);
-            for endpoint in slice.endpoints.unwrap_or_default() {
-                backend.endpoints += 1;
-                backend.ready += u32::from(endpoint.conditions.ready != Some(false));
-            }
+    let (mut backend, mut endpoints_changed) = (Backend { exists: true, ..Backend::default() }, None);
+    let take = |slice: wire::EndpointSlice| {
+        let changed = slice.metadata.managed_fields.iter().filter_map(|update| update.time).max();
+        endpoints_changed = endpoints_changed.max(changed);
+        for endpoint in slice.endpoints.unwrap_or_default() {
+            backend.endpoints += 1;
+            backend.ready += u32::from(endpoint.conditions.ready != Some(false));
         }
         true
     };
-    let selector = format!("labelSelector=kubernetes.io%2Fservice-name%3D{name}");
-    cluster
-        .list(
-            &format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices?{selector}&limit=50"),
-            false,
-            take,
-        )
-        .await?;
-    Ok(Wiring { backend: Some(backend), ..wiring })
+    let slices = Query::cached(format!("/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices"));
+    slices.labels(&format!("kubernetes.io/service-name={name}")).list(cluster, take).await?;
+    Ok(Service { backend: Some(backend), created, endpoints_changed })
 }

@@ -1,9 +1,12 @@
 //! Finding kube-apiserver pods on each platform.
 
-use super::access::{Access, Target};
-use super::connection::{Fault, escaped};
+use super::connection::{Connection, escaped};
+use super::error::RequestError;
+use super::target::Target;
+use super::watch::Query;
 use super::wire;
-use crate::api::{Exit, ExitReason, Termination, Time, limits, text};
+use crate::api::{Exit, ExitReason, Time, limits, text};
+use crate::facts::Termination;
 
 /// The only container that is ever read.
 pub const CONTAINER: &str = "kube-apiserver";
@@ -62,28 +65,26 @@ impl Location {
 }
 
 /// The pods of the first location that has any. `found` remembers which that was.
-pub async fn find(access: &Access, found: &mut usize) -> Result<Vec<Pod>, Fault> {
+pub async fn find(host: &Connection, locations: &[Location], found: &mut usize) -> Result<Vec<Pod>, RequestError> {
     let (mut answered, mut denial) = (false, None);
-    let count = access.locations.len();
+    let count = locations.len();
     for index in (0..count).map(|offset| (*found + offset) % count) {
-        let Location { namespace, selector } = &access.locations[index];
-        let path =
-            format!("/api/v1/namespaces/{}/pods?labelSelector={}&limit=64", escaped(namespace), escaped(selector));
+        let Location { namespace, selector } = &locations[index];
+        let query = Query::cached(format!("/api/v1/namespaces/{}/pods", escaped(namespace))).labels(selector);
         let mut pods = Vec::new();
-        let take = |page: Vec<wire::Pod>| {
-            pods.extend(page.into_iter().filter_map(|pod| Pod::of(pod, namespace)));
+        let take = |pod: wire::Pod| {
+            pods.extend(Pod::of(pod, namespace));
             pods.len() < MOST_REPLICAS
         };
-        match access.host.list(&path, false, take).await {
+        match query.list(host, take).await {
             Ok(()) if pods.is_empty() => answered = true,
             Ok(()) => {
                 *found = index;
-                pods.truncate(MOST_REPLICAS);
                 return Ok(pods);
             }
             // A read-only credential covers only its own platform's namespace.
-            Err(Fault::Forbidden) => denial = Some(Fault::Forbidden),
-            Err(fault) => return Err(fault),
+            Err(RequestError::Forbidden) => denial = Some(RequestError::Forbidden),
+            Err(error) => return Err(error),
         }
     }
     denial.filter(|_| !answered).map_or(Ok(Vec::new()), Err)
@@ -99,18 +100,14 @@ impl Pod {
         }
         let container = pod.status.container_statuses.into_iter().find(|it| it.name == CONTAINER).unwrap_or_default();
         let (state, last) = (&container.state, &container.last_state);
-        let started_at = [&state.running, &state.terminated, &last.terminated]
-            .into_iter()
-            .flatten()
-            .filter_map(|run| run.started_at)
-            .min();
         let crash_looping = state.waiting.as_ref().is_some_and(|waiting| waiting.reason == "CrashLoopBackOff");
         let termination = state.terminated.as_ref().or(last.terminated.as_ref()).map(|run| Termination {
             started_at: run.started_at.unwrap_or_default(),
             exit: exit_of(run),
             crash_looping,
+            restarts: container.restart_count,
         });
-        Some(Self { namespace: namespace.into(), name, started_at, termination })
+        Some(Self { namespace: namespace.into(), name, started_at: container.first_start(), termination })
     }
 }
 
@@ -122,5 +119,5 @@ fn exit_of(run: &wire::Run) -> Option<Exit> {
         _ => ExitReason::Killed,
     };
     let message = format!("its container exited with code {} ({})", run.exit_code, text::clean(&run.reason, 64));
-    Some(Exit { reason, message, time: Some(run.finished_at?), seen_at: None })
+    Some(Exit { reason, message, time: Some(run.finished_at?), expected: false })
 }

@@ -14,15 +14,14 @@ macro_rules! objects {
     )*};
 }
 
-#[derive(Deserialize)]
-pub struct List<T> {
-    #[serde(default)]
-    pub metadata: Metadata,
-    pub items: Option<Vec<T>>,
-}
-
 objects! {
-    Metadata { name: String, namespace: String, uid: String, creation_timestamp: Option<Time>, r#continue: String }
+    Metadata {
+        name: String, namespace: String, uid: String, creation_timestamp: Option<Time>,
+        resource_version: String, r#continue: String,
+    }
+    Status { code: u16, message: String, details: StatusDetails }
+    StatusDetails { kind: String, causes: Vec<StatusCause> }
+    StatusCause { reason: String }
     Object { metadata: Metadata }
     Version { git_version: String }
     Condition { r#type: String, status: String, reason: String, message: String, last_transition_time: Option<Time> }
@@ -36,10 +35,10 @@ objects! {
     Taint { key: String }
 
     Pod { metadata: Metadata, spec: PodSpec, status: PodStatus }
-    PodSpec { node_name: String, containers: Vec<Named> }
+    PodSpec { node_name: String, host_network: bool, containers: Vec<Named> }
     Named { name: String }
-    PodStatus { phase: String, container_statuses: Vec<Container> }
-    Container { name: String, state: ContainerState, last_state: ContainerState }
+    PodStatus { phase: String, start_time: Option<Time>, container_statuses: Vec<Container> }
+    Container { name: String, restart_count: u32, state: ContainerState, last_state: ContainerState }
     ContainerState { running: Option<Run>, terminated: Option<Run>, waiting: Option<Run> }
     Run { started_at: Option<Time>, finished_at: Option<Time>, exit_code: i64, reason: String }
 
@@ -64,6 +63,14 @@ objects! {
     Update { time: Option<Time> }
     Endpoint { conditions: Readiness }
     Readiness { ready: Option<bool> }
+}
+
+impl Container {
+    /// The start of the earliest run that the pod still knows of.
+    pub fn first_start(&self) -> Option<Time> {
+        let runs = [&self.state.running, &self.state.terminated, &self.last_state.terminated];
+        runs.into_iter().flatten().filter_map(|run| run.started_at).min()
+    }
 }
 
 impl Conditions {

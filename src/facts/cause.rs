@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memchr2;
 
-use super::memo::Memo;
-use super::{split_once, starts_with};
+use super::bytes::{split_once, starts_with};
+use super::cause_cache::CauseCache;
 use crate::api::Cause::{self, *};
 
 /// A failed call.
@@ -135,7 +135,7 @@ fn cause_at_start(error: &[u8]) -> Option<Cause> {
 
 /// The cause of an error from which the request's URL has been taken off.
 pub fn cause_of(error: &[u8]) -> Cause {
-    thread_local!(static RECENT: Memo<Cause> = const { Memo::new() });
+    thread_local!(static RECENT: CauseCache<Cause> = const { CauseCache::new() });
     RECENT.with(|recent| recent.get(error, look_up))
 }
 

@@ -1,7 +1,8 @@
 //! From the text of an etcd error to its cause.
 
-use super::memo::Memo;
-use super::{cause_of, contains};
+use super::bytes::contains;
+use super::cause::cause_of;
+use super::cause_cache::CauseCache;
 use crate::api::Cause::{self, *};
 
 /// What to look for, the cause, and a sample. `None` is routine, or the client's own doing. The first match decides.
@@ -33,7 +34,7 @@ const WORDINGS: &[(&str, Option<Cause>, &str)] = &[
 
 /// `None` if the error is no sign of trouble in etcd.
 pub fn etcd_cause_of(error: &[u8]) -> Option<Cause> {
-    thread_local!(static RECENT: Memo<Option<Cause>> = const { Memo::new() });
+    thread_local!(static RECENT: CauseCache<Option<Cause>> = const { CauseCache::new() });
     RECENT.with(|recent| recent.get(error, look_up))
 }
 

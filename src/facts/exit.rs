@@ -1,6 +1,6 @@
 //! From a process's last words to the reason for its exit.
 
-use super::contains;
+use super::bytes::contains;
 use crate::api::ExitReason::{self, *};
 
 /// What to look for, the reason, and a sample. The first match decides.

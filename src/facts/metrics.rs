@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
-use super::split_once;
-use crate::api::{Policy, Time, WebhookCounters, limits, text};
+use serde::{Deserialize, Serialize};
+
+use super::bytes::split_once;
+use crate::api::{Calls, Policy, Time, limits, text};
 use crate::log::Lines;
 
 /// The bucket bounds of `etcd_request_duration_seconds` that are kept.
@@ -20,6 +22,23 @@ pub struct Scrape {
     /// etcd requests slower than each of [`SLOW_ETCD_SECONDS`]; empty if the histogram is absent.
     pub slow_etcd_requests: Vec<u64>,
     pub unavailable_api_services: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WebhookCounters {
+    pub failed: Calls,
+    /// Calls that it allowed.
+    pub succeeded: u64,
+    /// Calls that it denied, if that was counted.
+    pub denied: Option<u64>,
+}
+
+/// What became of the calls that a series counts.
+enum Ending {
+    Failed(Policy),
+    Allowed,
+    Denied,
 }
 
 #[derive(Debug)]
@@ -83,24 +102,24 @@ impl Sums {
     }
 
     fn add_webhook(&mut self, series: &[u8]) -> Option<()> {
-        let policy = if series.starts_with(b"fail_open_count{") {
-            Some(Policy::Open)
-        } else if series.starts_with(b"rejection_count{")
-            && label(series, b"error_type=\"")? == b"calling_webhook_error"
-        {
-            Some(Policy::Closed)
-        } else if series.starts_with(b"request_total{") && label(series, b"code=\"")? == b"200" {
-            None
-        } else {
-            return None;
+        let ending = match split_once(series, b"{")?.0 {
+            b"fail_open_count" => Ending::Failed(Policy::Open),
+            b"rejection_count" => match label(series, b"error_type=\"")? {
+                b"calling_webhook_error" => Ending::Failed(Policy::Closed),
+                b"no_error" => Ending::Denied,
+                _ => return None,
+            },
+            b"request_total" if label(series, b"code=\"")? == b"200" => Ending::Allowed,
+            _ => return None,
         };
         let (name, calls) = (text::clean(label(series, b"name=\"")?, limits::NAME), count(series)?);
         let webhooks = &mut self.scrape.webhooks;
         if webhooks.len() < MOST_WEBHOOKS || webhooks.contains_key(&name) {
             let counters = webhooks.entry(name).or_default();
-            match policy {
-                Some(policy) => counters.failed.add(policy, calls),
-                None => counters.succeeded = (counters.succeeded + calls).min(LARGEST_COUNT),
+            match ending {
+                Ending::Failed(policy) => counters.failed.add(policy, calls),
+                Ending::Allowed => counters.succeeded = (counters.succeeded + calls).min(LARGEST_COUNT),
+                Ending::Denied => counters.denied = Some((counters.denied.unwrap_or(0) + calls).min(LARGEST_COUNT)),
             }
         }
         None
@@ -143,7 +162,6 @@ fn count(series: &[u8]) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::Calls;
 
     const METRICS: &str = r#"aggregator_unavailable_apiservice{name="v1.up.example"} 0
 aggregator_unavailable_apiservice{name="v1.down.example"} 1
@@ -172,11 +190,11 @@ process_start_time_seconds 1.79890794657e+09
     }
 
     #[test]
-    fn only_failures_successes_and_slow_single_requests_are_kept() {
+    fn only_failures_answers_and_slow_single_requests_are_kept() {
         let scrape = read(METRICS).unwrap();
         assert_eq!(
             scrape.webhooks["a"],
-            WebhookCounters { failed: Calls { open: 1_000_002, closed: 3 }, succeeded: 4 }
+            WebhookCounters { failed: Calls { open: 1_000_002, closed: 3 }, succeeded: 4, denied: Some(50) }
         );
         assert_eq!(scrape.slow_etcd_requests, [2, 1, 1, 1, 0, 0, 0]);
         assert_eq!(scrape.unavailable_api_services, ["v1.down.example"]);

@@ -6,7 +6,12 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{Fact, Failure, Trace, contains, etcd_cause_of, exit, first_word, split_once, starts_with};
+use super::bytes::{contains, first_word, split_once, starts_with};
+use super::cause::Failure;
+use super::etcd::etcd_cause_of;
+use super::exit;
+use super::fact::Fact;
+use super::trace::Trace;
 use crate::api::{Cause, ExitReason, MilestoneName, Policy};
 use crate::log::{Origin, Record};
 
@@ -17,10 +22,12 @@ enum Reads {
     Rest,
     /// The whole message.
     Message,
+    /// The same as `Rest`, but with its escapes, for a rule that wants only the first word of a long text.
+    Start,
     Error,
     Service,
 }
-use Reads::{Error, Message, Rest, Service};
+use Reads::{Error, Message, Rest, Service, Start};
 
 struct Rule {
     start: &'static str,
@@ -50,14 +57,14 @@ const RULES: &[Rule] = &[
     rule("created PriorityClass system-", Rest, |_| Some(Fact::FirstBoot), ("storage_scheduling.go:1] created PriorityClass system-node-critical with value 2000001000", "FirstBoot")),
     rule("Resetting endpoints for master service", Rest, |text| (!text.ends_with(b"[]")).then_some(Fact::Published), (r#"lease.go:1] Resetting endpoints for master service "kubernetes" to [192.0.2.1]"#, "Published")),
     rule("allocated clusterIPs", Service, |name| name.contains(&b'/').then_some(Fact::Service(name)), (r#"alloc.go:1] "allocated clusterIPs" service="a/b" clusterIPs={"IPv4":"10.0.0.9"}"#, "Service")),
-    rule("Adding GroupVersion ", Rest, |text| Fact::added_group(first_word(text)), ("handler.go:1] Adding GroupVersion cert-manager.io v1 to ResourceManager", "ApiGroup")),
+    rule("Adding GroupVersion ", Rest, |text| Some(first_word(text)).filter(|group| is_added_group(group)).map(Fact::ApiGroup), ("handler.go:1] Adding GroupVersion cert-manager.io v1 to ResourceManager", "ApiGroup")),
     rule("quota admission added evaluator for: ", Rest, evaluator, ("controller.go:1] quota admission added evaluator for: replicasets.apps", "Reached(ControllersActive)")),
     rule("Failed calling webhook, failing open ", Rest, |text| failed_call(text, Policy::Open), (r#"dispatcher.go:1] Failed calling webhook, failing open a.b.c: failed calling webhook "a.b.c": failed to call webhook: Post "https://a/": EOF"#, "WebhookFailed")),
     rule("Failed calling webhook, failing closed ", Rest, |text| failed_call(text, Policy::Closed), (r#"dispatcher.go:1] Failed calling webhook, failing closed a.b.c: failed calling webhook "a.b.c": Post https://a/: context canceled"#, "WebhookCanceled")),
     rule("Failed evaluating match conditions, failing closed ", Rest, match_condition, ("webhook.go:1] Failed evaluating match conditions, failing closed a.b.c: no such key: x", "WebhookFailed")),
     rule("Context canceled when calling webhook ", Rest, |text| Some(Fact::WebhookCanceled { name: first_word(text), counted_as: None }), ("dispatcher.go:1] Context canceled when calling webhook a.b.c", "WebhookCanceled")),
     rule("Context Canceled when calling webhook ", Rest, |text| Some(Fact::WebhookCanceled { name: first_word(text), counted_as: None }), ("dispatcher.go:1] Context Canceled when calling webhook a.b.c", "WebhookCanceled")),
-    rule("rejected by webhook ", Service, |_| Some(Fact::Denied), (r#"dispatcher.go:1] rejected by webhook "a.b.c": failed calling webhook "d.e.f": EOF"#, "Denied")),
+    rule("rejected by webhook ", Start, denial, (r#"dispatcher.go:1] rejected by webhook "a.b.c": failed calling webhook "d.e.f": EOF"#, "Denied")),
     rule("Trace[", Rest, |text| Trace::of(text).map(Fact::Slow), (r#"trace.go:1] Trace[1]: "Get" url:/api (total time: 501ms): Trace[1]: [0.5s] [0.5s] END"#, "Slow(Read(501ms))")),
     rule("failed to prepare current and previous objects: ", Rest, conversion, ("watcher.go:1] failed to prepare current and previous objects: conversion webhook for a.b/v1, Kind=C failed: no", "ConversionFailed")),
     rule("cacher ", Rest, conversion, ("cacher.go:1] cacher (cs.a.b): unexpected ListAndWatch error: failed to list a.b/v2, Kind=C: conversion webhook for a.b/v1, Kind=C failed: no; reinitializing...", "ConversionFailed")),
@@ -115,6 +122,7 @@ impl Extractor {
         };
         let text = match rule.reads {
             Rest => &record.message.unescaped(scratch)[rule.start.len()..],
+            Start => &message[rule.start.len()..],
             Message => record.message.unescaped(scratch),
             Error => record.error().unescaped(scratch),
             Service => record.service().unescaped(scratch),
@@ -154,36 +162,39 @@ pub fn is_from_another_component(record: &Record<'_>) -> bool {
     starts.iter().chain(&more).any(|start| record.file.starts_with(start.as_bytes()))
 }
 
-impl<'a> Fact<'a> {
-    /// `None` for the groups that Kubernetes itself serves.
-    pub fn added_group(group: &'a [u8]) -> Option<Self> {
-        const BUILT_IN: &[&str] = &[
-            "admissionregistration",
-            "apidiscovery",
-            "apiextensions",
-            "apiregistration",
-            "authentication",
-            "authorization",
-            "certificates",
-            "coordination",
-            "discovery",
-            "events",
-            "flowcontrol.apiserver",
-            "internal.apiserver",
-            "lifecycle",
-            "networking",
-            "node",
-            "rbac.authorization",
-            "resource",
-            "scheduling",
-            "storage",
-            "storagemigration",
-        ];
-        let is_built_in = |stem: &[u8]| BUILT_IN.iter().any(|name| name.as_bytes() == stem);
-        // An added group must have a dot, which also rules out the core group's version standing in its place.
-        let added = group.contains(&b'.') && !group.strip_suffix(b".k8s.io").is_some_and(is_built_in);
-        added.then_some(Self::ApiGroup(group))
-    }
+/// False for the groups that Kubernetes itself serves.
+pub fn is_added_group(group: &[u8]) -> bool {
+    const BUILT_IN: &[&str] = &[
+        "admissionregistration",
+        "apidiscovery",
+        "apiextensions",
+        "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "internal.apiserver",
+        "lifecycle",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+        "storagemigration",
+    ];
+    let is_built_in = |stem: &[u8]| BUILT_IN.iter().any(|name| name.as_bytes() == stem);
+    // An added group must have a dot, which also rules out the core group's version standing in its place.
+    group.contains(&b'.') && !group.strip_suffix(b".k8s.io").is_some_and(is_built_in)
+}
+
+/// `"NAME": ...`, in which the quotes may be escaped.
+fn denial(text: &[u8]) -> Option<Fact<'_>> {
+    let quoted = split_once(text, b"\"")?.1;
+    Some(Fact::Denied { name: &quoted[..memchr::memchr2(b'"', b'\\', quoted)?] })
 }
 
 fn verbosity(level: &[u8]) -> Option<Fact<'_>> {

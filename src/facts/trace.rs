@@ -4,15 +4,15 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::split_once;
+use super::bytes::{first_word, split_once};
 use crate::api::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trace {
     /// A webhook took the time.
     Webhook,
-    /// A watch, a log, an exec or a proxied request.
-    ByNature,
+    /// A watch, a log, an exec or a proxied request, which are slow by nature, or work that is no request at all.
+    Harmless,
     /// A read, which no admission webhook can have held up.
     Read(Duration),
     /// A write with a slow etcd step.
@@ -26,6 +26,7 @@ static TOTAL: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("(total time: 
 static URL: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("url:/"));
 static VERB: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("verb:"));
 
+const VERBS: [&[u8]; 6] = [b"Get", b"List", b"Create", b"Update", b"Patch", b"Delete"];
 const STREAMING: [&[u8]; 5] = [b"log", b"exec", b"attach", b"portforward", b"proxy"];
 
 impl Trace {
@@ -41,9 +42,11 @@ impl Trace {
             let rest = finder.find(header).map_or(&[][..], |at| &header[at + finder.needle().len()..]);
             &rest[..memchr::memchr2(b',', b' ', rest).unwrap_or(rest.len())]
         };
-        let lasting = [&b"Watch"[..], b"Reflector", b"Proxy", b"Connect"].iter().any(|start| name.starts_with(start));
-        if lasting || matches!(after(&VERB), b"WATCH" | b"CONNECT") || is_streaming(after(&URL)) {
-            return Some(Self::ByNature);
+        // Informers and caches trace their work too, and from 100 ms on.
+        let is_request = VERBS.contains(&first_word(name)) || name.ends_with(b"etcd3") || URL.find(header).is_some();
+        let lasting = [&b"Watch"[..], b"Proxy", b"Connect"].iter().any(|start| name.starts_with(start));
+        if !is_request || lasting || matches!(after(&VERB), b"WATCH" | b"CONNECT") || is_streaming(after(&URL)) {
+            return Some(Self::Harmless);
         }
         let total = std::str::from_utf8(split_once(&steps[TOTAL.needle().len()..], b")")?.0).ok()?;
         let total: Duration = total.parse().ok().filter(|&total| (Duration::ZERO..Duration::HOUR).contains(&total))?;
@@ -85,11 +88,20 @@ mod tests {
     }
 
     #[test]
+    fn work_that_is_no_request_is_not_a_slow_request() {
+        for name in ["DeltaFIFO Pop Process", "RealFIFO Pop Process", "Reflector ListAndWatch", "syncProxyRules"] {
+            let entry =
+                format!("7]: \"{name}\" ID:v1.apps,Depth:21,Reason:slow event handlers (total time: 100ms): END");
+            assert_eq!(Trace::of(entry.as_bytes()), Some(Trace::Harmless), "{name}");
+        }
+    }
+
+    #[test]
     fn a_trace_is_told_by_its_name_url_and_steps() {
         let total = Duration::millis(600);
         assert_eq!(trace("Get", "/api/v1/namespaces/a/pods/log", ""), Trace::Read(total));
-        assert_eq!(trace("Get", "/api/v1/namespaces/a/pods/b/log", ""), Trace::ByNature);
-        assert_eq!(trace("Get", "/api/v1/nodes/a/proxy/stats", ""), Trace::ByNature);
+        assert_eq!(trace("Get", "/api/v1/namespaces/a/pods/b/log", ""), Trace::Harmless);
+        assert_eq!(trace("Get", "/api/v1/nodes/a/proxy/stats", ""), Trace::Harmless);
         assert_eq!(trace("Update", "/x", r#"["GuaranteedUpdate etcd3" 599ms]"#), Trace::Etcd(total));
         assert_eq!(trace("Update", "/x", r#"["GuaranteedUpdate etcd3" ["Call mutating webhook" ]]"#), Trace::Webhook);
         assert_eq!(trace("Update", "/x", ""), Trace::Other(total));

@@ -19,7 +19,9 @@ impl Stamp<'_> {
     pub fn time(self) -> Option<Time> {
         match self {
             Self::None => None,
-            Self::Text(text) => DateTimeParser::new().parse_timestamp(text).ok().map(Time::from),
+            Self::Text(text) => {
+                DateTimeParser::new().parse_timestamp(text).ok().map(Time::from).filter(|time| time.is_plausible())
+            }
             Self::Known(time) => Some(time),
         }
     }

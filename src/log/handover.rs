@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use super::entry::ENTRY_LIMIT;
+use super::batch::Batch;
 use super::record::Record;
 use super::saved::{Sink, Speaker};
 
@@ -12,21 +12,19 @@ const BATCH_RECORDS: usize = 1024;
 const BATCHES_UNDER_WAY: usize = 8;
 
 #[derive(Default)]
-struct Batch {
+struct Parcel {
     /// Those that no earlier batch had a record of.
     speakers: Vec<Speaker>,
-    /// Each with its speaker's index, and with its text left in `text`.
-    records: Vec<(usize, Record<'static>)>,
-    text: Vec<u8>,
-    lengths: Vec<usize>,
+    /// Each with its speaker's index.
+    records: Batch<usize>,
     advanced: u64,
 }
 
 pub struct Giver {
-    batch: Batch,
+    batch: Parcel,
     introduced: Vec<bool>,
-    full: SyncSender<Batch>,
-    spent: Receiver<Batch>,
+    full: SyncSender<Parcel>,
+    spent: Receiver<Parcel>,
 }
 
 /// Runs `find` on a thread of its own, and passes all that it gives to `sink` on this one, in order.
@@ -34,7 +32,7 @@ pub fn across_threads<T: Send>(sink: &mut impl Sink, find: impl FnOnce(&mut Give
     let ((full, taken), (returned, spent)) = (sync_channel(BATCHES_UNDER_WAY), sync_channel(2 * BATCHES_UNDER_WAY));
     std::thread::scope(|scope| {
         let finder = scope.spawn(move || {
-            let mut giver = Giver { batch: Batch::default(), introduced: Vec::new(), full, spent };
+            let mut giver = Giver { batch: Parcel::default(), introduced: Vec::new(), full, spent };
             let result = find(&mut giver);
             giver.send();
             result
@@ -48,19 +46,14 @@ pub fn across_threads<T: Send>(sink: &mut impl Sink, find: impl FnOnce(&mut Give
     })
 }
 
-impl Batch {
+impl Parcel {
     fn empty_into(&mut self, speakers: &mut Vec<Speaker>, sink: &mut impl Sink) {
         for speaker in self.speakers.drain(..) {
             let index = speaker.index;
             speakers.resize(speakers.len().max(index + 1), Speaker::default());
             speakers[index] = speaker;
         }
-        let (mut text, mut lengths) = (self.text.as_slice(), self.lengths.drain(..));
-        for (speaker, record) in self.records.drain(..) {
-            let next_part = |_| lengths.next().and_then(|length| text.split_off(..length)).unwrap_or_default();
-            sink.record(&speakers[speaker], &record.with_parts(next_part));
-        }
-        self.text.clear();
+        self.records.drain(|speaker, record| sink.record(&speakers[speaker], record));
         sink.advance(std::mem::take(&mut self.advanced));
     }
 }
@@ -71,8 +64,6 @@ impl Giver {
         let (own, mut sent) = (&mut self.batch, self.spent.try_recv().unwrap_or_default());
         sent.speakers.append(&mut own.speakers);
         sent.records.append(&mut own.records);
-        sent.text.append(&mut own.text);
-        sent.lengths.append(&mut own.lengths);
         sent.advanced = std::mem::take(&mut own.advanced);
         self.full.send(sent).ok();
     }
@@ -86,14 +77,8 @@ impl Sink for Giver {
             self.introduced[speaker.index] = true;
             batch.speakers.push(speaker.clone());
         }
-        let hollow = record.with_parts(|part| {
-            let part = &part[..part.len().min(ENTRY_LIMIT)];
-            batch.text.extend_from_slice(part);
-            batch.lengths.push(part.len());
-            &[]
-        });
-        batch.records.push((speaker.index, hollow));
-        if batch.text.len() >= BATCH_BYTES || batch.records.len() >= BATCH_RECORDS {
+        batch.records.push(speaker.index, record);
+        if batch.records.bytes() >= BATCH_BYTES || batch.records.records() >= BATCH_RECORDS {
             self.send();
         }
     }

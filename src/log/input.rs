@@ -13,7 +13,7 @@ use super::export::{self, Document};
 use super::header::Header;
 use super::record::{Origin, Record};
 use super::saved::{SavedLog, Sink, Speaker};
-use super::{handover, joined};
+use super::{handover, lost_newlines};
 use crate::api::{Duration, Time};
 
 const MIB: usize = 1024 * 1024;
@@ -165,7 +165,7 @@ impl Input {
             let whole = match memrchr(b'\n', &buffer[searched..filled]) {
                 Some(newline) => searched + newline + 1,
                 None if filled < LONGEST_LINE => 0,
-                None => joined::last_start(&buffer[..filled]).ok_or(InputError::LongLine)?,
+                None => lost_newlines::last_start(&buffer[..filled]).ok_or(InputError::LongLine)?,
             };
             log.feed(&buffer[..whole]);
             buffer.copy_within(whole..filled, 0);

@@ -5,9 +5,9 @@ use memchr::{memchr, memchr2, memrchr};
 use super::calendar::{Calendar, Stamp};
 use super::entry::{Assembler, ENTRY_LIMIT};
 use super::header::Header;
-use super::joined;
 use super::json::Members;
-use super::record::{Record, value};
+use super::lost_newlines;
+use super::record::{Record, Text, value};
 use super::wrapper::{Author, Wrapping, peel};
 use crate::api::{Duration, limits, text};
 
@@ -35,7 +35,7 @@ pub trait Sink {
     fn advance(&mut self, _bytes: u64) {}
 }
 
-struct Voice {
+struct SpeakerState {
     place: Box<[u8]>,
     unit: Box<[u8]>,
     author: Author,
@@ -48,15 +48,15 @@ struct Voice {
 pub struct SavedLog<'s, S> {
     pub sink: &'s mut S,
     calendar: Calendar,
-    voices: Vec<Voice>,
+    speakers: Vec<SpeakerState>,
     /// Buffers for unescaped envelopes, kept to spare allocations.
     spare: Vec<Vec<u8>>,
 }
 
 impl<'s, S: Sink> SavedLog<'s, S> {
     pub fn new(calendar: Calendar, sink: &'s mut S) -> Self {
-        let mut log = Self { sink, calendar, voices: Vec::new(), spare: Vec::new() };
-        log.voice(&Wrapping::default());
+        let mut log = Self { sink, calendar, speakers: Vec::new(), spare: Vec::new() };
+        log.speaker_index(&Wrapping::default());
         log
     }
 
@@ -77,13 +77,13 @@ impl<'s, S: Sink> SavedLog<'s, S> {
 
     /// Passes on what is still open, and returns the log's zone if a wrapper has shown it and the year.
     pub fn finish(mut self) -> Option<Duration> {
-        for index in 0..self.voices.len() {
-            let cut = std::mem::take(&mut self.voices[index].partial);
+        for index in 0..self.speakers.len() {
+            let cut = std::mem::take(&mut self.speakers[index].partial);
             self.content(index, &cut, &[], Stamp::None);
-            let Voice { assembler, speaker, .. } = &mut self.voices[index];
+            let SpeakerState { assembler, speaker, .. } = &mut self.speakers[index];
             assembler.flush(&mut |record| self.sink.record(speaker, record));
         }
-        self.voices.iter().find_map(|voice| voice.assembler.calendar.stamped_zone())
+        self.speakers.iter().find_map(|state| state.assembler.calendar.stamped_zone())
     }
 
     fn line<'a>(&mut self, line: &'a [u8], outer: Wrapping<'a>, depth: u8) {
@@ -94,26 +94,26 @@ impl<'s, S: Sink> SavedLog<'s, S> {
         if rest.starts_with(b"EVENTS\t") {
             rest = &rest[..memrchr(b'\t', rest).unwrap_or(rest.len())];
         }
-        let mut joined = false;
-        while let Some(next) = self.record(rest, outer, depth, joined) {
-            (rest, joined) = (next, true);
+        let mut lost_newline = false;
+        while let Some(next) = self.record(rest, outer, depth, lost_newline) {
+            (rest, lost_newline) = (next, true);
         }
     }
 
     /// Reads the first record of `line`, and returns the rest if more follow on the same line.
-    fn record<'a>(&mut self, line: &'a [u8], outer: Wrapping<'a>, depth: u8, joined: bool) -> Option<&'a [u8]> {
+    fn record<'a>(&mut self, line: &'a [u8], outer: Wrapping<'a>, depth: u8, lost_newline: bool) -> Option<&'a [u8]> {
         let (wrapping, content) = if Header::may_start(line) { (outer, line) } else { peel(line, outer) };
-        let index = self.voice(&wrapping);
-        let voice = &mut self.voices[index];
-        if wrapping.partial || !voice.partial.is_empty() {
-            voice.partial.extend_from_slice(&content[..content.len().min(ENTRY_LIMIT - voice.partial.len())]);
+        let index = self.speaker_index(&wrapping);
+        let state = &mut self.speakers[index];
+        if wrapping.partial || !state.partial.is_empty() {
+            state.partial.extend_from_slice(&content[..content.len().min(ENTRY_LIMIT - state.partial.len())]);
             if !wrapping.partial {
-                let whole = std::mem::take(&mut voice.partial);
+                let whole = std::mem::take(&mut state.partial);
                 self.content(index, &whole, &[], wrapping.stamp);
             }
             return None;
         }
-        if voice.author == Author::Neighbour {
+        if state.author == Author::Neighbour {
             return None;
         }
         if content.starts_with(b"{")
@@ -130,7 +130,7 @@ impl<'s, S: Sink> SavedLog<'s, S> {
             return None;
         }
         let prefix = &line[..line.len() - content.len()];
-        if joined && let Some(cut) = headerless_cut(content, prefix) {
+        if lost_newline && let Some(cut) = headerless_cut(content, prefix) {
             self.content(index, &content[..cut], prefix, wrapping.stamp);
             return Some(&content[cut..]);
         }
@@ -138,10 +138,11 @@ impl<'s, S: Sink> SavedLog<'s, S> {
     }
 
     fn content<'a>(&mut self, index: usize, content: &'a [u8], prefix: &[u8], stamp: Stamp<'_>) -> Option<&'a [u8]> {
-        let Voice { assembler, speaker, .. } = &mut self.voices[index];
+        let SpeakerState { assembler, speaker, .. } = &mut self.speakers[index];
         let mut emit = |record: &Record<'_>| self.sink.record(speaker, record);
         if let Some(mut header) = Header::parse(content) {
-            let cut = joined::next_header(header.body).map(|cut| joined::before_wrapper(header.body, cut, prefix));
+            let cut = lost_newlines::next_header(header.body)
+                .map(|cut| lost_newlines::before_wrapper(header.body, cut, prefix));
             let rest = cut.map(|cut| &header.body[cut..]);
             header.body = &header.body[..cut.unwrap_or(header.body.len())];
             assembler.feed_text(&header, stamp, &mut emit);
@@ -155,7 +156,7 @@ impl<'s, S: Sink> SavedLog<'s, S> {
 
     fn object<'a>(&mut self, index: usize, members: &Members<'a>, outer: Wrapping<'a>, depth: u8) {
         if members.is_record() {
-            let Voice { assembler, speaker, .. } = &mut self.voices[index];
+            let SpeakerState { assembler, speaker, .. } = &mut self.speakers[index];
             assembler.feed_json(members, outer.stamp, &mut |record| self.sink.record(speaker, record));
             return;
         }
@@ -185,7 +186,7 @@ impl<'s, S: Sink> SavedLog<'s, S> {
         }
     }
 
-    fn enclosed(&mut self, text: super::Text<'_>, header: &[u8], wrapping: Wrapping<'_>, depth: u8) {
+    fn enclosed(&mut self, text: Text<'_>, header: &[u8], wrapping: Wrapping<'_>, depth: u8) {
         if depth >= DEEPEST {
             return;
         }
@@ -201,27 +202,27 @@ impl<'s, S: Sink> SavedLog<'s, S> {
         self.spare.push(scratch);
     }
 
-    fn voice(&mut self, wrapping: &Wrapping<'_>) -> usize {
+    fn speaker_index(&mut self, wrapping: &Wrapping<'_>) -> usize {
         let (place, unit) = (wrapping.place, wrapping.unit);
-        if place.is_empty() && unit.is_empty() && !self.voices.is_empty() {
+        if place.is_empty() && unit.is_empty() && !self.speakers.is_empty() {
             return 0;
         }
-        if let Some(index) = self.voices.iter().position(|voice| *voice.unit == *unit && *voice.place == *place) {
+        if let Some(index) = self.speakers.iter().position(|state| *state.unit == *unit && *state.place == *place) {
             return index;
         }
         let author = Author::of(unit);
-        let index = self.voices.len();
+        let index = self.speakers.len();
         // A crowd of other programs must not use up the room for kube-apiservers.
         let room = if author == Author::ApiServer { MOST_VOICES } else { MOST_VOICES / 2 };
         if index >= room
-            && let Some(last) = self.voices.iter().rposition(|voice| voice.author == author)
+            && let Some(last) = self.speakers.iter().rposition(|state| state.author == author)
         {
             return last;
         }
         let speaker =
             Speaker { index, name: text::clean(place, limits::NAME), is_apiserver: author == Author::ApiServer };
         let assembler = Assembler::new(self.calendar.clone());
-        self.voices.push(Voice {
+        self.speakers.push(SpeakerState {
             place: place.into(),
             unit: unit.into(),
             author,
@@ -236,8 +237,8 @@ impl<'s, S: Sink> SavedLog<'s, S> {
 /// Where a record with no klog header starts within the first klog record of `content`.
 fn headerless_cut(content: &[u8], prefix: &[u8]) -> Option<usize> {
     let body = Header::parse(content)?.body;
-    let own = &body[..joined::next_header(body).unwrap_or(body.len())];
-    let cut = joined::before_wrapper(body, joined::next_headerless(own)?, prefix);
+    let own = &body[..lost_newlines::next_header(body).unwrap_or(body.len())];
+    let cut = lost_newlines::before_wrapper(body, lost_newlines::next_headerless(own)?, prefix);
     Some(content.len() - body.len() + cut)
 }
 

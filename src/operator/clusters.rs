@@ -2,28 +2,29 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind};
-use kube::runtime::watcher::{self, Event};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Resource, ResourceExt};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::controller::{News, watch_failed};
-use super::store::Key;
-use super::{Context, complain};
-use crate::cluster::{Fault, Owner};
+use super::context::{Context, Scope, Then, complain};
+use super::report::Key;
+use super::watches;
+use crate::cluster::{Change, Connection, Owner, Query, RequestError};
 
 pub const GROUP: &str = "cluster.x-k8s.io";
 /// A Cluster with this label set to `false` gets no report.
 const DISCOVERY_LABEL: &str = "bootwatch.dev/discover";
 const VERSIONS: [&str; 2] = ["v1beta2", "v1beta1"];
+const PAGE_SIZE: u32 = 100;
+/// While Clusters are not served, they are asked for this many times in a poll interval.
+const TRIES_PER_POLL: u32 = 12;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
+    pub key: Key,
     pub owner: Owner,
     pub reference: Option<OwnerReference>,
     /// The labels for its report, if this operator is to make one.
@@ -32,80 +33,57 @@ pub struct Cluster {
     pub kamaji: Option<String>,
 }
 
-pub(super) async fn watch(context: Arc<Context>, scope: Option<String>, news: mpsc::Sender<News>) -> Option<()> {
-    let mut complained = false;
+pub enum ClusterNews {
+    Changed(Change<Box<Cluster>>),
+    /// Cluster API is not installed, so there are none.
+    NotServed,
+    /// That says nothing of the Clusters: taking them for gone would silence their reports.
+    Forbidden,
+}
+
+pub async fn watch(context: Arc<Context>, scope: Scope, news: mpsc::Sender<(Scope, ClusterNews)>) -> Option<()> {
+    let (home, mut was_forbidden) = (context.environment.home.apart(), false);
     loop {
-        let served = served(&context, scope.as_deref()).await;
-        if served.as_ref().is_err_and(|fault| *fault != Fault::NotFound) {
-            context.metrics.discovery_errors.inc();
-        }
-        match served {
-            Ok(resource) => follow(&context, &scope, &resource, &news).await?,
-            Err(Fault::NotFound) => news.send(News::Clusters(scope.clone(), Vec::new())).await.ok()?,
-            // A refusal says nothing of the Clusters: taking them for gone would silence their reports.
-            Err(Fault::Forbidden) => {
-                if !std::mem::replace(&mut complained, true) {
-                    complain("list Cluster API's Clusters", Some(403), &Fault::Forbidden);
-                }
-                news.send(News::ClustersForbidden(scope.clone())).await.ok()?;
+        match served(&home, scope.as_deref()).await {
+            Ok(resource) => {
+                let query = Query::paged(DynamicObject::url_path(&resource, scope.as_deref()), PAGE_SIZE);
+                let convert = |change: Change<DynamicObject>| {
+                    let change = change.map(|object| Box::new(Cluster::of(&object, &resource, &context)));
+                    (scope.clone(), ClusterNews::Changed(change))
+                };
+                let no_longer_served = [RequestError::Forbidden, RequestError::NotFound];
+                watches::watch(&context, ("Clusters", query), &no_longer_served, &news, convert).await?;
             }
-            Err(fault) => complain("list Cluster API's Clusters", None, &fault),
+            Err(RequestError::NotFound) => news.send((scope.clone(), ClusterNews::NotServed)).await.ok()?,
+            Err(error) => {
+                context.metrics.discovery_errors.inc();
+                let is_forbidden = error == RequestError::Forbidden;
+                if !(is_forbidden && was_forbidden) {
+                    complain("list Cluster API's Clusters", &error.into(), Then::Retry);
+                }
+                was_forbidden = is_forbidden;
+                if is_forbidden {
+                    news.send((scope.clone(), ClusterNews::Forbidden)).await.ok()?;
+                }
+            }
         }
-        sleep(context.settings.poll_interval.std() / 12).await;
+        sleep(context.settings.poll_interval.std() / TRIES_PER_POLL).await;
     }
 }
 
-async fn served(context: &Context, namespace: Option<&str>) -> Result<ApiResource, Fault> {
-    let mut fault = Fault::NotFound;
+async fn served(home: &Connection, namespace: Option<&str>) -> Result<ApiResource, RequestError> {
+    let mut error = RequestError::NotFound;
     for version in VERSIONS {
         let resource = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(GROUP, version, "Cluster"), "clusters");
         let path = format!("{}?limit=1", DynamicObject::url_path(&resource, namespace));
-        match context.surroundings.home.get::<serde::de::IgnoredAny>(&path).await {
+        match home.get::<serde::de::IgnoredAny>(&path).await {
             Ok(_) => return Ok(resource),
-            Err(Fault::NotFound) => {}
+            Err(RequestError::NotFound) => {}
             // One version may need a conversion webhook that is down.
-            Err(other) => fault = other,
+            Err(other) => error = other,
         }
     }
-    Err(fault)
-}
-
-/// Returns when the version is no longer served, or with `None` when nobody listens.
-async fn follow(
-    context: &Context,
-    scope: &Option<String>,
-    resource: &ApiResource,
-    news: &mpsc::Sender<News>,
-) -> Option<()> {
-    let api: Api<DynamicObject> = match scope {
-        Some(namespace) => Api::namespaced_with(context.client.clone(), namespace, resource),
-        None => Api::all_with(context.client.clone(), resource),
-    };
-    let mut events = watcher::watcher(api, watcher::Config::default().page_size(100)).boxed();
-    let mut listed = Vec::new();
-    let read = |object: &DynamicObject| (Key::of(&object.metadata), Cluster::of(object, resource, context));
-    while let Some(event) = events.next().await {
-        let update = match event {
-            Ok(Event::Init) => {
-                listed.clear();
-                continue;
-            }
-            Ok(Event::InitApply(object)) => {
-                listed.push(read(&object));
-                continue;
-            }
-            Ok(Event::InitDone) => News::Clusters(scope.clone(), std::mem::take(&mut listed)),
-            Ok(Event::Apply(object)) => News::Cluster(Key::of(&object.metadata), Some(Box::new(read(&object).1))),
-            Ok(Event::Delete(object)) => News::Cluster(Key::of(&object.metadata), None),
-            Err(error) if matches!(watch_failed(context, "Clusters", &error), Some(403 | 404)) => break,
-            Err(_) => {
-                sleep(Duration::from_secs(2)).await;
-                continue;
-            }
-        };
-        news.send(update).await.ok()?;
-    }
-    Some(())
+    Err(error)
 }
 
 impl Cluster {
@@ -125,6 +103,7 @@ impl Cluster {
         let is_wanted = !opted_out && !owner.paused && !owner.deleting;
         let control_plane = &spec["controlPlaneRef"];
         Self {
+            key: Key { namespace: object.namespace().unwrap_or_default(), name: object.name_any() },
             reference: object.owner_ref(resource),
             report_labels: context.settings.selector.inherited(object.labels()).filter(|_| is_wanted),
             kamaji: control_plane["name"]

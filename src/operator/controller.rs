@@ -1,28 +1,23 @@
 //! Keeps one reporter per report, and tells each of its report and its Cluster.
 //!
-//! It is built on kube's watcher rather than its `Controller`, which would keep a copy of every status, starve under
-//! constant triggers, and not tell of deletions.
+//! kube's `Controller` would keep a copy of every status, starve under constant triggers, and not tell of deletions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
-use kube::core::DeserializeGuard;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource, ResourceExt};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
-use tracing::warn;
+use tokio::time::{Instant, timeout};
+use tracing::{Instrument, debug_span};
 
-use super::clusters::{self, Cluster};
-use super::notes::Note;
-use super::reporter::{self, End, Mail};
-use super::store::{Key, Store};
-use super::{Context, complain, discovery, events, status_code, stopped};
-use crate::api::{BootstrapReport, limits, text};
-use crate::cluster::Owner;
+use super::clusters::{self, Cluster, ClusterNews};
+use super::context::{Context, Scope, stopped};
+use super::report::{Key, RawReport, collection_path};
+use super::reporter::{self, End, Latest, Ownership};
+use super::{discovery, watches};
+use crate::api::BootstrapReport;
+use crate::cluster::{Change, Owner, Query};
 
 /// Reporters start at most this close together, which spares the management cluster a burst of requests.
 const BETWEEN_STARTS: Duration = Duration::from_millis(12);
@@ -30,141 +25,87 @@ const BETWEEN_STARTS: Duration = Duration::from_millis(12);
 const CLUSTERS_PATIENCE: Duration = Duration::from_secs(10);
 /// Within a pod's usual 30 s.
 const STOPPING_PATIENCE: Duration = Duration::from_secs(20);
+const PAGE_SIZE: u32 = 50;
 
-type Report = DeserializeGuard<BootstrapReport>;
-type Scope = Option<String>;
-
-pub(super) enum News {
-    Report(Box<Report>),
-    ReportDeleted(Key),
-    /// All the reports in a scope, each of which has been told of already.
-    Reports(Scope, BTreeSet<Key>),
-    Cluster(Key, Option<Box<Cluster>>),
-    Clusters(Scope, Vec<(Key, Cluster)>),
-    ClustersForbidden(Scope),
-}
+type ReportNews = (Scope, Change<Box<RawReport>>);
 
 /// What the controller keeps of a report.
-#[derive(Default)]
 struct Known {
     uid: String,
     secret: Option<String>,
     owned_by: Option<String>,
-    /// `None` while it cannot be read.
-    mailbox: Option<watch::Sender<Mail>>,
+    reporter: watch::Sender<Latest>,
+}
+
+/// How far one scope's lists have got.
+#[derive(Default)]
+struct Listing {
+    /// Those that the list under way has had so far.
+    reports: BTreeSet<Key>,
+    clusters: Vec<Cluster>,
+    has_all_reports: bool,
+    has_all_clusters: bool,
+    clusters_are_forbidden: bool,
 }
 
 struct Controller {
     context: Arc<Context>,
     reports: BTreeMap<Key, Known>,
     clusters: BTreeMap<Key, Cluster>,
-    reports_listed: BTreeSet<Scope>,
-    clusters_listed: BTreeSet<Scope>,
-    /// Scopes for which the question has had an answer, if only a refusal.
-    clusters_asked: BTreeSet<Scope>,
-    tasks: JoinSet<()>,
+    listings: BTreeMap<Scope, Listing>,
+    reporters: JoinSet<()>,
     next_start: Instant,
     /// Whether some report may be missing.
-    discover: bool,
+    should_discover: bool,
 }
 
-pub(super) async fn run(context: &Arc<Context>, mut stopping: watch::Receiver<bool>) {
-    let (sender, mut news) = mpsc::channel(16);
+pub async fn run(context: &Arc<Context>, mut stopping: watch::Receiver<bool>) {
+    let ((report_sender, mut report_news), (cluster_sender, mut cluster_news)) = (mpsc::channel(16), mpsc::channel(16));
     let (mut watches, mut creating) = (JoinSet::new(), JoinSet::new());
-    let mut controller = Controller {
-        context: Arc::clone(context),
-        reports: BTreeMap::new(),
-        clusters: BTreeMap::new(),
-        reports_listed: BTreeSet::new(),
-        clusters_listed: BTreeSet::new(),
-        clusters_asked: BTreeSet::new(),
-        tasks: JoinSet::new(),
-        next_start: Instant::now(),
-        discover: true,
-    };
-    context.metrics.leader.set(1);
-    let scopes = context.scopes();
-    for scope in &scopes {
-        watches.spawn(clusters::watch(Arc::clone(context), scope.clone(), sender.clone()));
+    let mut controller = Controller::new(context);
+    for scope in context.scopes() {
+        watches.spawn(clusters::watch(Arc::clone(context), scope, cluster_sender.clone()));
     }
     // Whether a Secret may be used depends on its Cluster.
     let clusters_listed = async {
-        while controller.clusters_asked.len() < scopes.len()
-            && let Some(news) = news.recv().await
+        while !controller.listings.values().all(|listing| listing.has_all_clusters || listing.clusters_are_forbidden)
+            && let Some((scope, news)) = cluster_news.recv().await
         {
-            controller.take(news);
+            controller.take_cluster_news(scope, news);
         }
     };
     tokio::select! {
         _ = timeout(CLUSTERS_PATIENCE, clusters_listed) => {}
         () = stopped(&mut stopping) => return,
     }
-    for scope in &scopes {
-        watches.spawn(watch_reports(Arc::clone(context), scope.clone(), sender.clone()));
+    for scope in context.scopes() {
+        watches.spawn(watch_reports(Arc::clone(context), scope, report_sender.clone()));
     }
     loop {
-        if creating.is_empty()
-            && controller.reports_listed.len() == scopes.len()
-            && std::mem::take(&mut controller.discover)
-        {
+        let has_all_reports = controller.listings.values().all(|listing| listing.has_all_reports);
+        if controller.should_discover && has_all_reports && creating.is_empty() {
+            controller.should_discover = false;
             creating.spawn(discovery::create(Arc::clone(context), controller.missing_reports()));
         }
         tokio::select! {
-            Some(news) = news.recv() => controller.take(news),
-            Some(Ok(failed)) = creating.join_next() => controller.discover |= failed,
-            Some(_) = controller.tasks.join_next() => {}
+            Some((scope, change)) = report_news.recv() => controller.take_report_news(scope, change),
+            Some((scope, news)) = cluster_news.recv() => controller.take_cluster_news(scope, news),
+            Some(Ok(failed)) = creating.join_next() => controller.should_discover |= failed,
+            Some(_) = controller.reporters.join_next() => {}
             () = stopped(&mut stopping) => break,
         }
     }
     drop((watches, creating));
-    controller.reports.values().for_each(|known| known.end(End::Stopping));
-    timeout(STOPPING_PATIENCE, async { while controller.tasks.join_next().await.is_some() {} }).await.ok();
+    for known in controller.reports.values() {
+        known.end(End::Stopping);
+    }
+    timeout(STOPPING_PATIENCE, async { while controller.reporters.join_next().await.is_some() {} }).await.ok();
 }
 
-async fn watch_reports(context: Arc<Context>, scope: Scope, news: mpsc::Sender<News>) -> Option<()> {
-    let client = context.client.clone();
-    let api: Api<Report> =
-        scope.as_ref().map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it));
-    let mut config = watcher::Config::default().page_size(50);
-    if !context.settings.selector.selector().selects_all() {
-        config = config.labels_from(&context.settings.selector.selector());
-    }
-    let (mut events, mut listed) = (watcher::watcher(api, config).boxed(), BTreeSet::new());
-    while let Some(event) = events.next().await {
-        match event {
-            Ok(Event::Init) => listed.clear(),
-            Ok(Event::InitApply(report)) => {
-                listed.insert(Key::of(report.meta()));
-                news.send(News::Report(Box::new(report))).await.ok()?;
-            }
-            Ok(Event::InitDone) => news.send(News::Reports(scope.clone(), std::mem::take(&mut listed))).await.ok()?,
-            Ok(Event::Apply(report)) => news.send(News::Report(Box::new(report))).await.ok()?,
-            Ok(Event::Delete(report)) => news.send(News::ReportDeleted(Key::of(report.meta()))).await.ok()?,
-            Err(error) => {
-                if watch_failed(&context, "BootstrapReports", &error) != Some(410) {
-                    sleep(Duration::from_secs(2)).await;
-                }
-            }
-        }
-    }
-    Some(())
-}
-
-/// Logs and counts the error, and returns its HTTP status.
-pub(super) fn watch_failed(context: &Context, what: &str, error: &watcher::Error) -> Option<u16> {
-    let code = match error {
-        watcher::Error::InitialListFailed(error)
-        | watcher::Error::WatchStartFailed(error)
-        | watcher::Error::WatchFailed(error) => status_code(error),
-        watcher::Error::WatchError(status) => Some(status.code),
-        _ => None,
-    };
-    // A watch that has fallen behind is listed again, which is routine.
-    if code != Some(410) {
-        context.metrics.watch_errors.inc();
-        complain(&format!("watch {what}"), code, error);
-    }
-    code
+async fn watch_reports(context: Arc<Context>, scope: Scope, news: mpsc::Sender<ReportNews>) -> Option<()> {
+    let selector = context.settings.selector.selector().to_string();
+    let query = Query::paged(collection_path(scope.as_deref()), PAGE_SIZE).labels(&selector);
+    watches::watch(&context, ("BootstrapReports", query), &[], &news, |change| (scope.clone(), change)).await
 }
 
 fn is_in(scope: &Scope, key: &Key) -> bool {
@@ -173,126 +114,143 @@ fn is_in(scope: &Scope, key: &Key) -> bool {
 
 impl Known {
     fn end(&self, end: End) {
-        self.mailbox.iter().for_each(|mailbox| mailbox.send_modify(|mail| mail.end = Some(end)));
+        self.reporter.send_modify(|latest| latest.end = Some(end));
     }
 }
 
 impl Controller {
-    fn take(&mut self, news: News) {
+    fn new(context: &Arc<Context>) -> Self {
+        context.metrics.leader.set(1);
+        Self {
+            context: Arc::clone(context),
+            reports: BTreeMap::new(),
+            clusters: BTreeMap::new(),
+            listings: context.scopes().into_iter().map(|scope| (scope, Listing::default())).collect(),
+            reporters: JoinSet::new(),
+            next_start: Instant::now(),
+            should_discover: true,
+        }
+    }
+
+    fn take_report_news(&mut self, scope: Scope, change: Change<Box<RawReport>>) {
+        let listing = self.listings.entry(scope.clone()).or_default();
+        match change {
+            Change::ListBegins => listing.reports.clear(),
+            Change::Listed(report) => {
+                listing.reports.insert(report.metadata.key());
+                self.report_seen(*report);
+            }
+            Change::ListEnds => {
+                listing.has_all_reports = true;
+                let listed = std::mem::take(&mut listing.reports);
+                let gone = self.reports.keys().filter(|key| is_in(&scope, key) && !listed.contains(key));
+                for key in gone.cloned().collect::<Vec<_>>() {
+                    self.report_gone(&key);
+                }
+            }
+            Change::Added(report) | Change::Modified(report) => self.report_seen(*report),
+            Change::Deleted(report) => self.report_gone(&report.metadata.key()),
+        }
+    }
+
+    fn take_cluster_news(&mut self, scope: Scope, news: ClusterNews) {
+        let listing = self.listings.entry(scope.clone()).or_default();
         match news {
-            News::Report(report) => self.report_seen(*report),
-            News::ReportDeleted(key) => self.report_gone(&key),
-            News::Reports(scope, listed) => {
-                let gone: Vec<Key> =
-                    self.reports.keys().filter(|key| is_in(&scope, key) && !listed.contains(key)).cloned().collect();
-                gone.iter().for_each(|key| self.report_gone(key));
-                self.reports_listed.insert(scope);
+            ClusterNews::Forbidden => listing.clusters_are_forbidden = true,
+            ClusterNews::NotServed => self.clusters_listed(&scope, Vec::new()),
+            ClusterNews::Changed(Change::ListBegins) => listing.clusters.clear(),
+            ClusterNews::Changed(Change::Listed(cluster)) => listing.clusters.push(*cluster),
+            ClusterNews::Changed(Change::ListEnds) => {
+                let listed = std::mem::take(&mut listing.clusters);
+                self.clusters_listed(&scope, listed);
             }
-            News::Cluster(key, cluster) => {
-                if self.clusters.get(&key) != cluster.as_deref() {
-                    self.clusters.remove(&key);
-                    self.clusters.extend(cluster.map(|cluster| (key.clone(), *cluster)));
-                    self.clusters_changed(&Some(key.namespace));
+            ClusterNews::Changed(Change::Added(cluster) | Change::Modified(cluster)) => {
+                let namespace = cluster.key.namespace.clone();
+                if self.clusters.get(&cluster.key) != Some(&cluster) {
+                    self.clusters.insert(cluster.key.clone(), *cluster);
+                    self.clusters_changed(&Some(namespace));
                 }
             }
-            News::ClustersForbidden(scope) => drop(self.clusters_asked.insert(scope)),
-            News::Clusters(scope, listed) => {
-                self.clusters_asked.insert(scope.clone());
-                let is_news = !listed.is_empty() || self.clusters.keys().any(|key| is_in(&scope, key));
-                self.clusters.retain(|key, _| !is_in(&scope, key));
-                self.clusters.extend(listed);
-                if self.clusters_listed.insert(scope.clone()) || is_news {
-                    self.clusters_changed(&scope);
-                }
+            ClusterNews::Changed(Change::Deleted(cluster)) => {
+                self.clusters.remove(&cluster.key);
+                self.clusters_changed(&Some(cluster.key.namespace));
             }
         }
     }
 
-    fn report_seen(&mut self, report: Report) {
-        let (key, uid) = (Key::of(report.meta()), report.uid().unwrap_or_default());
-        if self.reports.get(&key).is_some_and(|known| known.uid != uid) {
+    fn clusters_listed(&mut self, scope: &Scope, listed: Vec<Cluster>) {
+        let listing = self.listings.entry(scope.clone()).or_default();
+        let is_news =
+            !listing.has_all_clusters || !listed.is_empty() || self.clusters.keys().any(|key| is_in(scope, key));
+        listing.has_all_clusters = true;
+        self.clusters.retain(|key, _| !is_in(scope, key));
+        self.clusters.extend(listed.into_iter().map(|cluster| (cluster.key.clone(), cluster)));
+        if is_news {
+            self.clusters_changed(scope);
+        }
+    }
+
+    fn report_seen(&mut self, report: RawReport) {
+        let (metadata, key) = (&report.metadata, report.metadata.key());
+        if self.reports.get(&key).is_some_and(|known| known.uid != metadata.uid) {
             self.report_gone(&key);
         }
-        let is_cluster = |api_version: &str, kind: &str| kind == "Cluster" && api_version.starts_with(clusters::GROUP);
-        let owned_by =
-            report.owner_references().iter().find(|it| is_cluster(&it.api_version, &it.kind)).map(|it| it.name.clone());
-        let version = report.resource_version().unwrap_or_default();
-        let before = self.reports.remove(&key);
-        let was_unreadable = before.as_ref().is_some_and(|known| known.mailbox.is_none());
-        let mut known = Known { uid, owned_by, ..before.unwrap_or_default() };
-        match report.0 {
-            Ok(report) => {
-                known.secret = report.spec.kubeconfig_secret_ref.as_ref().map(|secret| secret.name.clone());
-                let mail = Mail { version, ..self.ownership(&key, &known) };
-                match &known.mailbox {
-                    Some(mailbox) => drop(mailbox.send_replace(mail)),
-                    None => known.mailbox = Some(self.start(report, mail)),
-                }
+        let mut owners = metadata.owner_references.iter();
+        let owned_by = owners.find(|it| it.kind == "Cluster" && it.api_version.starts_with(clusters::GROUP));
+        let (secret, owned_by) = (report.secret().map(str::to_owned), owned_by.map(|owner| owner.name.clone()));
+        let ownership = self.ownership(&key, secret.as_deref(), owned_by.as_deref());
+        let (uid, latest) =
+            (metadata.uid.clone(), Latest { version: metadata.resource_version.clone(), ownership, end: None });
+        let reporter = match self.reports.remove(&key) {
+            Some(known) => {
+                known.reporter.send_replace(latest);
+                known.reporter
             }
-            // Dropping the mailbox ends the reporter without another write.
-            Err(invalid) if !was_unreadable => {
-                known.mailbox = None;
-                self.tell_unreadable(&key, &known.uid, &invalid.error);
-            }
-            Err(_) => {}
-        }
-        self.context.metrics.unreadable.inc_by(i64::from(known.mailbox.is_none()) - i64::from(was_unreadable));
-        self.reports.insert(key, known);
+            None => self.start(report, latest),
+        };
+        self.reports.insert(key, Known { uid, secret, owned_by, reporter });
     }
 
-    fn start(&mut self, report: BootstrapReport, mail: Mail) -> watch::Sender<Mail> {
-        let (mailbox, receiver) = watch::channel(mail);
+    fn start(&mut self, report: RawReport, latest: Latest) -> watch::Sender<Latest> {
+        let (sender, receiver) = watch::channel(latest);
         self.next_start = (self.next_start + BETWEEN_STARTS).max(Instant::now());
-        let store = Store::new(Arc::clone(&self.context), report);
-        self.tasks.spawn(reporter::run(Arc::clone(&self.context), store, receiver, self.next_start));
-        mailbox
-    }
-
-    fn tell_unreadable(&mut self, key: &Key, uid: &str, error: &str) {
-        let error = text::clean(error, limits::MESSAGE);
-        warn!(report = %key, error, "cannot read the report");
-        let text = format!(
-            "This report cannot be read and is left as it is: {error}. Correct it, or run the version of bootwatch that wrote it."
-        );
-        let (context, key, uid) = (Arc::clone(&self.context), key.clone(), uid.to_owned());
-        self.tasks.spawn(async move {
-            events::send(&context, &key, &uid, "", vec![Note::new(true, "Unreadable", text, error)]).await
-        });
+        let span = debug_span!("report", name = %report.metadata.key());
+        self.reporters
+            .spawn(reporter::run(Arc::clone(&self.context), report, receiver, self.next_start).instrument(span));
+        sender
     }
 
     fn report_gone(&mut self, key: &Key) {
         if let Some(known) = self.reports.remove(key) {
-            known.end(End::Deleted);
-            self.context.metrics.unreadable.dec_by(i64::from(known.mailbox.is_none()));
+            known.end(End::Gone);
         }
-        self.discover = true;
+        self.should_discover = true;
     }
 
     fn clusters_changed(&mut self, scope: &Scope) {
         for (key, known) in self.reports.iter().filter(|(key, _)| is_in(scope, key)) {
-            let Some(mailbox) = &known.mailbox else { continue };
-            mailbox.send_if_modified(|mail| {
-                let new = Mail { version: mail.version.clone(), ..self.ownership(key, known) };
-                std::mem::replace(mail, new) != *mail
-            });
+            let ownership = self.ownership(key, known.secret.as_deref(), known.owned_by.as_deref());
+            if known.reporter.borrow().ownership != ownership {
+                known.reporter.send_modify(|latest| latest.ownership = ownership);
+            }
         }
-        self.discover = true;
+        self.should_discover = true;
     }
 
     /// A report is about the Cluster whose Secret it uses, or else the one that owns it or has its name.
-    fn ownership(&self, key: &Key, known: &Known) -> Mail {
-        let Some(secret) = &known.secret else { return Mail::default() };
-        let names = [secret.strip_suffix("-kubeconfig"), known.owned_by.as_deref(), Some(&key.name)];
+    fn ownership(&self, key: &Key, secret: Option<&str>, owned_by: Option<&str>) -> Ownership {
+        let Some(secret) = secret else { return Ownership::default() };
+        let names = [secret.strip_suffix("-kubeconfig"), owned_by, Some(&key.name)];
         let cluster = |name: &str| self.clusters.get(&Key { namespace: key.namespace.clone(), name: name.into() });
         let owner = names.into_iter().flatten().find_map(cluster).map(|cluster| cluster.owner.clone());
-        let owner_unknown = !self.clusters_listed.iter().any(|scope| is_in(scope, key));
-        // The garbage collector will come for it.
-        let orphaned = known.owned_by.clone().filter(|_| !owner_unknown).map(|name| Owner {
-            name,
+        let is_unknown = !self.listings.iter().any(|(scope, listing)| is_in(scope, key) && listing.has_all_clusters);
+        // Its Cluster has gone, so the garbage collector will come for it.
+        let deleted = owned_by.filter(|_| !is_unknown).map(|name| Owner {
+            name: name.into(),
             deleting: true,
             ..Owner::default()
         });
-        Mail { owner: owner.or(orphaned), owner_unknown, ..Mail::default() }
+        Ownership { owner: owner.or(deleted), is_unknown }
     }
 
     fn missing_reports(&self) -> Vec<BootstrapReport> {
@@ -302,24 +260,20 @@ impl Controller {
         let is_missing = |key: &Key, secret: Option<&str>| {
             !self.reports.contains_key(key) && !secrets.contains(&(&*key.namespace, secret))
         };
-        let clusters = self
-            .clusters
-            .iter()
-            .filter(|(key, _)| settings.discovery && is_missing(key, Some(&format!("{}-kubeconfig", key.name))));
         let home = settings
             .self_report
             .clone()
-            .map(|name| Key { namespace: context.surroundings.home_namespace.clone(), name });
+            .map(|name| Key { namespace: context.environment.home_namespace.clone(), name });
         let home = home.filter(|key| is_missing(key, None)).map(|key| discovery::for_home(context, &key));
-        home.into_iter()
-            .chain(clusters.filter_map(|(key, cluster)| discovery::for_cluster(context, key, cluster)))
-            .collect()
+        let lacks_report =
+            |it: &&Cluster| settings.discovery && is_missing(&it.key, Some(&format!("{}-kubeconfig", it.key.name)));
+        let clusters = self.clusters.values().filter(lacks_report);
+        home.into_iter().chain(clusters.filter_map(|cluster| discovery::for_cluster(context, cluster))).collect()
     }
 }
 
 impl Drop for Controller {
     fn drop(&mut self) {
         self.context.metrics.leader.set(0);
-        self.context.metrics.unreadable.set(0);
     }
 }

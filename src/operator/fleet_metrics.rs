@@ -1,4 +1,5 @@
-//! Every report's stored status as metrics. They are derived at each scrape, so a deleted report's series go with it.
+//! The metrics that are read off at each scrape: every report's stored status, and the requests made for them all.
+//! So a deleted report's series go with it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,48 +9,50 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 
-use super::store::Key;
-use crate::api::{ConditionType, Kind, Policy, Status, Time, Troubled, Truth};
+use super::report::Key;
+use crate::api::{ConditionType, Dependency, Kind, Policy, Status, Time, Truth};
+use crate::cluster::Environment;
 
-#[derive(Debug, Default)]
-pub struct Fleet(Mutex<BTreeMap<Key, Arc<Status>>>);
+#[derive(Debug)]
+pub struct Fleet {
+    environment: Arc<Environment>,
+    reports: Mutex<BTreeMap<Key, Arc<Status>>>,
+}
 
 /// Takes one series: its labels, other than the report's, and its value.
 type Series<'a> = &'a mut dyn FnMut(&[(&str, &str)], f64);
 
-const POLICIES: [Policy; 2] = [Policy::Open, Policy::Closed];
-
 /// Name, type, help, and the series of one report.
-type Metric = (&'static str, MetricType, &'static str, fn(&Status, Series<'_>));
+type Metric = (&'static str, MetricType, &'static str, fn(&Status, Time, Series<'_>));
 
 const METRICS: &[Metric] = &[
-    ("bootwatch_report_info", Gauge, "1 for each report, with the cluster's version.", |status, series| {
+    ("bootwatch_report_info", Gauge, "1 for each report, with the cluster's version.", |status, _, series| {
         series(&[("kubernetes_version", &status.kubernetes_version)], 1.);
     }),
-    ("bootwatch_condition", Gauge, "1 for each condition, with its status and reason.", |status, series| {
+    ("bootwatch_condition", Gauge, "1 for each condition, with its status and reason.", |status, _, series| {
         for it in &status.conditions {
             series(&[("type", it.r#type.as_str()), ("status", it.status.as_str()), ("reason", it.reason.as_str())], 1.);
         }
     }),
-    ("bootwatch_phase_seconds", Gauge, "The duration of each phase.", |status, series| {
+    ("bootwatch_phase_seconds", Gauge, "The duration of each phase.", |status, _, series| {
         status.phases.iter().for_each(|phase| series(&[("phase", phase.name.as_str())], phase.duration.as_seconds()));
     }),
-    ("bootwatch_ready_seconds", Gauge, "readyIn.", |status, series| {
+    ("bootwatch_ready_seconds", Gauge, "readyIn.", |status, _, series| {
         status.ready_in.into_iter().for_each(|ready_in| series(&[], ready_in.as_seconds()));
     }),
-    ("bootwatch_total_seconds", Gauge, "total.", |status, series| {
+    ("bootwatch_total_seconds", Gauge, "total.", |status, _, series| {
         status.total.into_iter().for_each(|total| series(&[], total.as_seconds()));
     }),
     (
         "bootwatch_webhook_state",
         Gauge,
         "1 for each webhook that has failed, with its state and latest cause.",
-        |status, series| {
-            for Troubled { kind, name, trouble, .. } in webhooks(status) {
+        |status, _, series| {
+            for Dependency { kind, name, failures, .. } in status.all_webhooks() {
                 let kind = if kind == Kind::Admission { "admission" } else { "conversion" };
                 let (state, cause) =
-                    (trouble.state.as_str(), trouble.cause.as_ref().map_or("", |cause| cause.as_str()));
-                let ignored = if trouble.ignored { "true" } else { "false" };
+                    (failures.state.as_str(), failures.cause.as_ref().map_or("", |cause| cause.as_str()));
+                let ignored = if failures.ignored { "true" } else { "false" };
                 series(
                     &[("webhook", name), ("kind", kind), ("state", state), ("cause", cause), ("ignored", ignored)],
                     1.,
@@ -61,29 +64,21 @@ const METRICS: &[Metric] = &[
         "bootwatch_webhook_outage_seconds",
         Gauge,
         "How long a webhook that raises a condition is known to have been failing. Absent otherwise.",
-        |status, series| {
+        |status, now, series| {
             // Nothing is known of the time since the cluster was last seen.
             let lost = status.condition(&ConditionType::Observed).filter(|observed| observed.status != Truth::True);
-            let known_until = lost.map_or_else(Time::now, |observed| observed.last_transition_time);
-            let raised = |policy| status.truth(&condition_of(policy)) == Truth::True;
-            for (entry, policy) in webhooks(status).flat_map(|entry| POLICIES.map(|policy| (entry, policy))) {
-                if let Some(episode) = entry
-                    .trouble
-                    .episode
-                    .as_ref()
-                    .filter(|_| entry.is_failing() && entry.failed(policy) && raised(policy))
-                {
-                    series(
-                        &[("webhook", entry.name), ("policy", policy.as_str())],
-                        episode.known_length(known_until).as_seconds(),
-                    );
+            let known_until = lost.map_or(now, |observed| observed.last_transition_time);
+            for policy in Policy::ALL.into_iter().filter(|policy| status.truth(&policy.condition()) == Truth::True) {
+                for entry in status.all_webhooks().filter(|entry| entry.is_failing() && entry.failed(policy)) {
+                    let outage = entry.outage(known_until).unwrap_or_default();
+                    series(&[("webhook", entry.name), ("policy", policy.as_str())], outage.as_seconds());
                 }
             }
         },
     ),
-    ("bootwatch_webhook_failures", Counter, "Failed calls, by what happened to the request.", |status, series| {
-        for entry in status.troubles().filter(|entry| entry.kind == Kind::Admission) {
-            for policy in POLICIES {
+    ("bootwatch_webhook_failures", Counter, "Failed calls, by what happened to the request.", |status, _, series| {
+        for entry in status.dependencies().filter(|entry| entry.kind == Kind::Admission) {
+            for policy in Policy::ALL {
                 series(&[("webhook", entry.name), ("policy", policy.as_str())], entry.calls.get(policy) as f64);
             }
         }
@@ -92,34 +87,27 @@ const METRICS: &[Metric] = &[
         "bootwatch_apiservice_state",
         Gauge,
         "1 for each aggregated API that has failed, with its state.",
-        |status, series| {
+        |status, _, series| {
             for entry in &status.api_services {
-                series(&[("apiservice", &entry.name), ("state", entry.trouble.state.as_str())], 1.);
+                series(&[("apiservice", &entry.name), ("state", entry.failures.state.as_str())], 1.);
             }
         },
     ),
-    ("bootwatch_slow_requests", Counter, "storage.slowRequests.", |status, series| {
+    ("bootwatch_slow_requests", Counter, "storage.slowRequests.", |status, _, series| {
         series(&[], status.storage.slow_requests as f64)
     }),
-    ("bootwatch_log_gaps", Counter, "Places where log lines may be missing.", |status, series| {
+    ("bootwatch_log_gaps", Counter, "Places where log lines may be missing.", |status, _, series| {
         series(&[], status.gaps.len() as f64 + status.dropped.gaps as f64);
     }),
 ];
 
-fn webhooks(status: &Status) -> impl Iterator<Item = Troubled<'_>> {
-    status.troubles().filter(|entry| entry.kind != Kind::ApiService)
-}
-
-fn condition_of(policy: Policy) -> ConditionType {
-    match policy {
-        Policy::Open => ConditionType::WebhookFailingOpen,
-        Policy::Closed => ConditionType::WebhookFailingClosed,
-    }
-}
-
 impl Fleet {
+    pub fn new(environment: Arc<Environment>) -> Self {
+        Self { environment, reports: Mutex::default() }
+    }
+
     fn reports(&self) -> MutexGuard<'_, BTreeMap<Key, Arc<Status>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.reports.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn publish(&self, key: &Key, status: &Arc<Status>) {
@@ -142,7 +130,7 @@ impl Collector for Fleet {
             let mut family = encoder.encode_descriptor(name, help, None, r#type)?;
             let mut result = Ok(());
             for (key, status) in &reports {
-                series_of(status, &mut |own, value| {
+                series_of(status, self.environment.now(), &mut |own, value| {
                     // Not `namespace`, which Prometheus gives to the operator's own pod.
                     let labels = [&[("report_namespace", &*key.namespace), ("report", &*key.name)], own].concat();
                     result = result.and_then(|()| match (family.encode_family(&labels)?, r#type) {
@@ -152,6 +140,15 @@ impl Collector for Fleet {
                 });
             }
             result?;
+        }
+        let mut family =
+            encoder.encode_descriptor("bootwatch_requests", "Requests by cluster and result.", None, Counter)?;
+        let Environment { management, watched, .. } = &*self.environment;
+        for (cluster, servers) in [("management", management), ("watched", watched)] {
+            for (result, count) in servers.requests_by_result() {
+                let labels = [("cluster", cluster), ("result", result)];
+                family.encode_family(&labels)?.encode_counter::<NoLabelSet, _, u64>(&count, None)?;
+            }
         }
         Ok(())
     }

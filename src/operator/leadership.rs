@@ -4,19 +4,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::Api;
+use kube::Resource;
+use kube::core::Request;
+use kube::core::params::GetParams;
 use kube_lease_manager::{LeaseManager, LeaseManagerBuilder, LeaseManagerError};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::{Context, GRANT, controller, in_time, stopped};
+use super::context::{Context, GRANT, stopped};
+use super::controller;
 
 const LEASE_SECONDS: u64 = 15;
 const RENEW_BEFORE_SECONDS: u64 = 10;
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
-pub(super) async fn lead(context: &Arc<Context>, mut stopping: watch::Receiver<bool>) {
+pub async fn lead(context: &Arc<Context>, mut stopping: watch::Receiver<bool>) {
     let Some(lease) = &context.settings.lease else { return controller::run(context, stopping).await };
     let (leading, mut is_leading) = watch::channel(false);
     let work = async {
@@ -61,8 +64,8 @@ async fn hold(
 ) -> Result<(), LeaseManagerError> {
     // Read first, so that whatever the manager sees is no older.
     let free_at_first = version_if_free(context, lease).await;
-    let builder = LeaseManagerBuilder::new(context.client.clone(), lease)
-        .with_namespace(&context.surroundings.home_namespace)
+    let builder = LeaseManagerBuilder::new(context.environment.home.client().clone(), lease)
+        .with_namespace(&context.environment.home_namespace)
         .with_identity(&context.settings.identity)
         .with_duration(LEASE_SECONDS)
         .with_grace(RENEW_BEFORE_SECONDS);
@@ -98,7 +101,7 @@ async fn released(context: &Context, lease: &str, free_at_first: Option<String>)
 }
 
 async fn version_if_free(context: &Context, lease: &str) -> Option<String> {
-    let leases = Api::<Lease>::namespaced(context.client.clone(), &context.surroundings.home_namespace);
-    let Lease { metadata, spec } = in_time(leases.get(lease)).await.ok()?;
+    let url = Request::new(Lease::url_path(&(), Some(&context.environment.home_namespace)));
+    let Lease { metadata, spec } = context.send(url.get(lease, &GetParams::default())).await.ok()?.json().await.ok()?;
     metadata.resource_version.filter(|_| spec.is_none_or(|spec| spec.holder_identity.is_none()))
 }

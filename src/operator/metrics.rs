@@ -12,6 +12,7 @@ use prometheus_client::registry::Registry;
 
 use super::fleet_metrics::Fleet;
 use crate::api::{Duration, PhaseName, Status, Time};
+use crate::cluster::Environment;
 
 type Label = [(&'static str, &'static str); 1];
 
@@ -45,16 +46,18 @@ pub struct Metrics {
 /// Every series exists from the start, or `increase()` would miss its first step.
 fn counters(label: &'static str, values: &[&'static str]) -> Family<Label, Counter> {
     let family = Family::<Label, Counter>::default();
-    values.iter().for_each(|value| drop(family.get_or_create(&[(label, value)])));
+    for value in values {
+        drop(family.get_or_create(&[(label, value)]));
+    }
     family
 }
 
 impl Metrics {
-    pub fn new() -> Self {
+    pub fn new(environment: Arc<Environment>) -> Self {
         let mut metrics = Self {
             registry: Registry::default(),
             ready: AtomicBool::new(false),
-            fleet: Arc::default(),
+            fleet: Arc::new(Fleet::new(environment)),
             leader: Gauge::default(),
             unreadable: Gauge::default(),
             watch_errors: Counter::default(),
@@ -66,7 +69,9 @@ impl Metrics {
             ready_in: histogram(),
             total: histogram(),
         };
-        PhaseName::ALL.iter().for_each(|(phase, _)| drop(metrics.phases.get_or_create(&[("phase", phase.as_str())])));
+        for (phase, _) in PhaseName::ALL {
+            drop(metrics.phases.get_or_create(&[("phase", phase.as_str())]));
+        }
         let registry = &mut metrics.registry;
         registry.register_collector(Box::new(Arc::clone(&metrics.fleet)));
         let registry = registry.sub_registry_with_prefix("bootwatch");
@@ -129,7 +134,9 @@ impl Metrics {
             if !new.timeline.missed_deadline {
                 self.count_outcome("Complete");
             }
-            new.ready_in.into_iter().for_each(|ready_in| self.ready_in.observe(ready_in.as_seconds()));
+            if let Some(ready_in) = new.ready_in {
+                self.ready_in.observe(ready_in.as_seconds());
+            }
             self.observe_phases(new, |phase| *phase != PhaseName::Addons);
         }
         if new.timeline.closed_at.is_some() && !(old.is_bootstrapped() && old.timeline.closed_at.is_some()) {
@@ -141,7 +148,7 @@ impl Metrics {
     pub fn report_deleted(&self, last: &Status, report_created: Time) {
         if was_witnessed(last, report_created) && last.timeline.closed_at.is_none() {
             self.observe_total(last);
-        } else if last.timeline.saw_waiting && !last.is_bootstrapped() && !last.timeline.missed_deadline {
+        } else if last.timeline.witnessed && !last.is_bootstrapped() && !last.timeline.missed_deadline {
             self.count_outcome("Abandoned");
         }
     }
@@ -151,7 +158,9 @@ impl Metrics {
     }
 
     fn observe_total(&self, status: &Status) {
-        status.total.into_iter().for_each(|total| self.total.observe(total.as_seconds()));
+        if let Some(total) = status.total {
+            self.total.observe(total.as_seconds());
+        }
         self.observe_phases(status, |phase| *phase == PhaseName::Addons);
     }
 
@@ -168,5 +177,5 @@ impl Metrics {
 fn was_witnessed(status: &Status, report_created: Time) -> bool {
     let timeline = &status.timeline;
     let in_time = timeline.bootstrapped_at.is_some_and(|ready| ready + Duration::SECOND > report_created);
-    status.is_bootstrapped() && (timeline.saw_waiting || in_time)
+    status.is_bootstrapped() && (timeline.witnessed || in_time)
 }

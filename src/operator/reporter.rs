@@ -1,272 +1,249 @@
-//! One report's task: watches its cluster, and decides when the status is written.
+//! One report's task: has its cluster monitored, and writes what that finds.
 
 use std::sync::Arc;
-use std::time::Duration as Wait;
+use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures::future::OptionFuture;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
+use tracing::debug;
 
-use super::Context;
-use super::store::{Reread, Snapshot, Store, Written};
+use super::context::Context;
+use super::report::RawReport;
+use super::store::{Reread, Store, Written};
+use super::write_policy::{Change, WritePolicy};
 use crate::analysis::Analysis;
-use crate::api::{Checkpoint, ConditionType, Status, Time, Truth};
-use crate::cluster::{Owner, Target, Watch};
+use crate::api::Status;
+use crate::cluster::{Owner, Target, Turn};
+use crate::monitor::Monitor;
 
-const SECOND: Wait = Wait::from_secs(1);
-/// Counts that keep rising are written ever less often, down to this.
-const SLOWEST_COUNTS: Wait = Wait::from_secs(5);
-/// How long a new trouble waits for the cluster's answer before it is judged without.
-const LOOKUP_PATIENCE: Wait = Wait::from_secs(3);
-const BETWEEN_EVALUATIONS: Wait = Wait::from_millis(25);
 /// Lines without facts are read again after a crash, but no more than this.
 const UNSAVED_BYTES: u64 = 1024 * 1024;
+/// A cluster that has not answered by then costs next to nothing, and must not hold up others' first looks.
+const FIRST_ANSWER: Duration = Duration::from_secs(1);
 
-/// What the controller has to tell a reporter.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Mail {
-    /// The report's latest version in the controller's watch.
+/// What the controller last saw.
+#[derive(Clone, Debug, Default)]
+pub struct Latest {
+    /// The report's.
     pub version: String,
-    pub owner: Option<Owner>,
-    pub owner_unknown: bool,
+    pub ownership: Ownership,
     pub end: Option<End>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ownership {
+    pub owner: Option<Owner>,
+    /// Clusters cannot be listed, so the lack of an owner means nothing.
+    pub is_unknown: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum End {
-    Deleted,
+    /// The report was deleted, or no longer has this release's labels.
+    Gone,
     /// The operator is stopping.
     Stopping,
 }
 
-/// How soon a difference from the stored status has to be written.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-enum Change {
-    None,
-    /// Counts, times and texts.
-    Details,
-    /// A condition, a state or the timeline.
-    Judgement,
-    /// A fault has turned True.
-    Alarm,
+/// How far the monitor had got when its working state was last stored.
+#[derive(Clone, Copy, Default)]
+struct Saved {
+    fingerprint: u64,
+    log_bytes: u64,
 }
 
-/// When each kind of change may next be written.
-struct Pace {
-    written_at: Option<Instant>,
-    alarmed_at: Option<Instant>,
-    details_wait: Wait,
-    retry_at: Instant,
-    retries: ExponentialBackoff,
+/// Findings and the working state of the same moment.
+struct Write {
+    findings: Box<Status>,
+    checkpoint: String,
+    saved: Saved,
+    change: Change,
 }
 
 struct Reporter {
     context: Arc<Context>,
     store: Store,
-    mailbox: watch::Receiver<Mail>,
+    latest: watch::Receiver<Latest>,
     seen_version: String,
-    pace: Pace,
+    /// Whether the stored report may differ from the one last seen.
+    is_stale: bool,
+    policy: WritePolicy,
+    /// `None` while the report cannot be read.
+    monitor: Option<Box<Monitor>>,
+    saved: Saved,
+    /// Held until the first look has ended, with the time by which the cluster has to answer.
+    first_look: Option<(Turn, Instant)>,
 }
 
-/// `start_at` is this report's turn, so that a fleet does not start at once.
-pub(super) async fn run(context: Arc<Context>, store: Store, mailbox: watch::Receiver<Mail>, start_at: Instant) {
-    let mut reporter = Reporter { context, store, mailbox, seen_version: String::new(), pace: Pace::new() };
-    tokio::select! {
-        () = sleep_until(start_at) => {}
-        _ = reporter.mailbox.wait_for(|mail| mail.end.is_some()) => {}
+/// It asks nothing before `start_at`, so that a fleet does not start at once.
+pub async fn run(context: Arc<Context>, report: RawReport, latest: watch::Receiver<Latest>, start_at: Instant) {
+    let (store, analysis) = Store::new(Arc::clone(&context), report);
+    let mut reporter = Reporter {
+        context,
+        store,
+        latest,
+        seen_version: String::new(),
+        is_stale: false,
+        policy: WritePolicy::new(),
+        monitor: None,
+        saved: Saved::default(),
+        first_look: None,
+    };
+    reporter.first_look = reporter.wait_for_turn(start_at).await.map(|turn| (turn, Instant::now() + FIRST_ANSWER));
+    if reporter.first_look.is_some() {
+        reporter.resume(analysis);
     }
-    let mut status = Some(reporter.store.stored.status());
-    while let Some(from) = status.filter(|_| reporter.mailbox.borrow().end.is_none()) {
-        status = reporter.watch(from).await;
-    }
-    if reporter.mailbox.borrow().end == Some(End::Deleted) {
-        reporter.store.deleted();
+    match reporter.keep().await {
+        Some(End::Stopping) => Box::pin(reporter.save()).await,
+        Some(End::Gone) => {
+            reporter.monitor = None;
+            Box::pin(reporter.store.count_if_deleted()).await;
+        }
+        None => {}
     }
     reporter.store.close().await;
 }
 
 impl Reporter {
     fn target(&self) -> Target {
-        let (mail, store) = (self.mailbox.borrow(), &self.store);
-        let (namespace, name) = (store.key.namespace.clone(), store.key.name.clone());
-        Target {
-            namespace,
-            name,
-            spec: store.spec.clone(),
-            owner: mail.owner.clone(),
-            owner_unknown: mail.owner_unknown,
+        let Ownership { owner, is_unknown } = self.latest.borrow().ownership.clone();
+        self.store.target(owner, is_unknown)
+    }
+
+    /// `None` if the report ends first.
+    async fn wait_for_turn(&mut self, start_at: Instant) -> Option<Turn> {
+        let turn = async {
+            sleep_until(start_at).await;
+            self.context.first_looks.turn().await
+        };
+        tokio::select! {
+            turn = turn => Some(turn),
+            _ = self.latest.wait_for(|latest| latest.end.is_some()) => None,
         }
     }
 
-    /// Watches until the target or the stored status changes under it, and returns the status to carry on from.
-    async fn watch(&mut self, from: Status) -> Option<Status> {
-        let (target, generation) = (self.target(), self.store.generation);
-        let mut analysis = Analysis::new(target.spec.clone(), from);
-        analysis.set_generation(generation);
-        let watch = Watch::start(Arc::clone(&self.context.surroundings), target.clone(), analysis);
-        // `stale` is set while the stored report may differ from the one last seen.
-        let (began, mut asked_at, mut stale) = (Instant::now(), None, false);
+    /// Ends the first look's turn if it is no longer needed, and returns when to check again.
+    fn give_way(&mut self) -> Option<Instant> {
+        let (turn, answer_by) = self.first_look.take()?;
+        let monitor = self.monitor.as_ref().filter(|monitor| monitor.is_taking_first_look())?;
+        let check_at = Some(answer_by).filter(|&at| at > Instant::now());
+        if check_at.is_some() || monitor.has_answer_from_api() {
+            self.first_look = Some((turn, answer_by));
+        }
+        check_at
+    }
+
+    fn resume(&mut self, analysis: Option<Box<Analysis>>) {
+        self.saved =
+            Saved { fingerprint: analysis.as_ref().map_or(0, |analysis| analysis.fingerprint()), log_bytes: 0 };
+        let environment = Arc::clone(&self.context.environment);
+        self.monitor = analysis.map(|analysis| Box::new(Monitor::new(environment, self.target(), *analysis)));
+    }
+
+    /// Returns `None` if the controller has gone without a word.
+    async fn keep(&mut self) -> Option<End> {
         loop {
-            let Mail { version, end, .. } = self.mailbox.borrow_and_update().clone();
-            if end == Some(End::Stopping) {
-                Box::pin(self.save(&watch)).await;
-            }
+            let Latest { version, end, .. } = self.latest.borrow_and_update().clone();
             if end.is_some() {
-                return None;
-            }
-            if watch.state().replaced {
-                return Some(Status::default());
+                return end;
             }
             if version != self.seen_version {
-                stale |= !self.store.knows(&version);
+                self.is_stale |= !self.store.knows(&version);
                 self.seen_version = version;
             }
-            if stale && Instant::now() >= self.pace.retry_at {
-                match Box::pin(self.store.reread()).await {
-                    Reread::Theirs => return Some(self.store.stored.status()),
-                    Reread::Ours => stale = false,
-                    Reread::Nothing => self.pace.failed(),
-                }
+            if self.is_stale && Instant::now() >= self.policy.retry_at() {
+                Box::pin(self.reread()).await;
+                continue;
             }
-            if self.store.generation != generation || self.target() != target {
-                return Some(watch.state().analysis.status().clone());
-            }
-            let (snapshot, mut wake_at) = self.evaluate(&watch, began, &mut asked_at);
-            let (snapshot, change) = snapshot.unwrap_or((Snapshot::default(), Change::None));
-            match self.pace.due(change) {
-                Some(due) if due <= Instant::now() && !stale => {
-                    let unsaved = std::mem::take(&mut watch.state().bytes_read);
-                    match Box::pin(self.store.write(snapshot)).await {
-                        Written::Yes => {
-                            self.pace.written(change);
-                            continue;
-                        }
-                        Written::Conflict => stale = true,
-                        Written::Failed => self.pace.failed(),
-                    }
-                    watch.state().bytes_read += unsaved;
+            let mut wake_at = self.is_stale.then(|| self.policy.retry_at());
+            if let Some((status, change)) = self.evaluate(UNSAVED_BYTES).filter(|_| !self.is_stale) {
+                if self.policy.due(change) <= Instant::now() {
+                    Box::pin(self.write_in_turn(status, change, UNSAVED_BYTES)).await;
                     continue;
                 }
-                due => {
-                    drop(snapshot);
-                    let retry = stale.then_some(self.pace.retry_at);
-                    wake_at = [wake_at, due, retry].into_iter().flatten().min();
-                }
+                wake_at = Some(self.policy.due(change));
             }
-            let rest = sleep(BETWEEN_EVALUATIONS);
+            let wake_at = wake_at.into_iter().chain(self.give_way()).min();
+            let changed = OptionFuture::from(self.monitor.as_mut().map(|monitor| monitor.changed()));
             tokio::select! {
-                () = watch.changed() => {}
+                Some(()) = changed => {}
                 () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
-                mailed = self.mailbox.changed() => mailed.ok()?,
+                told = self.latest.changed() => told.ok()?,
             }
-            rest.await;
         }
     }
 
-    /// The status as of now, unless it is too early to judge, and when to look again at the latest.
-    fn evaluate(
-        &self,
-        watch: &Watch,
-        began: Instant,
-        asked_at: &mut Option<Instant>,
-    ) -> (Option<(Snapshot, Change)>, Option<Instant>) {
-        let (mut state, now, stored) = (watch.state(), Time::now(), &self.store.stored);
-        // What is stored stands until the backlog is read. A new report gets its conditions soon all the same.
-        if !state.health.is_decided(now) && (!stored.findings.conditions.is_empty() || began.elapsed() < SECOND) {
-            return (None, Some(Instant::now() + SECOND));
-        }
-        if state.health.is_answering() && state.analysis.awaits_lookup() {
-            let patience = *asked_at.get_or_insert_with(Instant::now) + LOOKUP_PATIENCE;
-            if Instant::now() < patience {
-                return (None, Some(patience));
-            }
-        }
-        *asked_at = None;
-        let next = state.evaluate(now);
-        let snapshot = Snapshot::of(state.analysis.status().clone());
-        let change = match change(stored, &snapshot) {
-            Change::None if state.bytes_read >= UNSAVED_BYTES => Change::Details,
-            change => change,
+    /// The status as of now, if it is worth a write. A cursor alone is, once it has moved by `unsaved_bytes`.
+    fn evaluate(&mut self, unsaved_bytes: u64) -> Option<(Box<Status>, Change)> {
+        let target = self.target();
+        let monitor = self.monitor.as_mut()?;
+        monitor.retarget(target);
+        let status = monitor.evaluate()?;
+        let has_unsaved_state = || {
+            self.store.is_outdated()
+                || monitor.log_bytes() - self.saved.log_bytes >= unsaved_bytes
+                || monitor.fingerprint() != self.saved.fingerprint
         };
-        (Some((snapshot, change)), next.map(|next| Instant::now() + (next - now).min(crate::api::Duration::HOUR).std()))
+        let change =
+            Change::between(self.store.findings(), &status).or_else(|| has_unsaved_state().then_some(Change::Details));
+        Some((Box::new(status), change?))
+    }
+
+    async fn reread(&mut self) {
+        let reread = match &mut self.monitor {
+            Some(monitor) => monitor.during(self.store.reread()).await,
+            None => self.store.reread().await,
+        };
+        match reread {
+            Reread::Nothing => return self.policy.failed(),
+            Reread::Ours => {}
+            Reread::Theirs(analysis) => self.resume(analysis),
+        }
+        self.is_stale = false;
+    }
+
+    /// A write that has to queue is made anew when its turn comes, so that the queue holds no statuses and stores no
+    /// outdated one. An alarm is kept, as a later evaluation might be put off.
+    async fn write_in_turn(&mut self, status: Box<Status>, change: Change, unsaved_bytes: u64) {
+        let context = Arc::clone(&self.context);
+        let is_kept = change == Change::Alarm || context.writes.available_permits() > 0;
+        let kept = Some(status).filter(|_| is_kept).and_then(|status| self.prepare(status, change));
+        let Some(monitor) = &mut self.monitor else { return };
+        let _place = monitor.during(context.writes.acquire()).await;
+        let write = match is_kept {
+            true => kept,
+            false => self.evaluate(unsaved_bytes).and_then(|(status, change)| self.prepare(status, change)),
+        };
+        if let Some(write) = write {
+            self.write(write).await;
+        }
+    }
+
+    fn prepare(&mut self, findings: Box<Status>, change: Change) -> Option<Write> {
+        let monitor = self.monitor.as_mut()?;
+        let checkpoint = monitor.checkpoint().inspect_err(|_| self.policy.failed()).ok()?;
+        let saved = Saved { fingerprint: monitor.fingerprint(), log_bytes: monitor.log_bytes() };
+        Some(Write { findings, checkpoint, saved, change })
+    }
+
+    async fn write(&mut self, Write { findings, checkpoint, saved, change }: Write) {
+        let Some(monitor) = &mut self.monitor else { return };
+        debug!(?change, "writing");
+        match monitor.during(self.store.write(*findings, checkpoint)).await {
+            Written::Yes => {
+                self.saved = saved;
+                self.policy.written(change);
+            }
+            Written::Conflict => self.is_stale = true,
+            Written::Failed => self.policy.failed(),
+        }
     }
 
     /// Saves the cursors, so that the next start reads nothing again. What is not saved is not lost either.
-    async fn save(&mut self, watch: &Watch) {
-        let snapshot = {
-            let (mut state, now) = (watch.state(), Time::now());
-            if state.replaced
-                || !state.health.is_decided(now)
-                || state.analysis.awaits_lookup() && state.health.is_answering()
-            {
-                return;
-            }
-            state.evaluate(now);
-            Snapshot::of(state.analysis.status().clone())
-        };
-        let stored = &self.store.stored;
-        if change(stored, &snapshot) > Change::None || stored.checkpoint.streams != snapshot.checkpoint.streams {
-            self.store.write(snapshot).await;
+    async fn save(&mut self) {
+        if let Some((status, change)) = self.evaluate(1) {
+            self.write_in_turn(status, change, 1).await;
         }
-    }
-}
-
-fn change(old: &Snapshot, new: &Snapshot) -> Change {
-    // A process's first counters are what its later ones are read against.
-    let knows = |checkpoint: &Checkpoint, start| checkpoint.scrapes.iter().any(|known| known.process_start == start);
-    let new_baseline = new.checkpoint.scrapes.iter().any(|baseline| !knows(&old.checkpoint, baseline.process_start));
-    let (old, new) = (&*old.findings, &*new.findings);
-    if old == new {
-        return if new_baseline { Change::Details } else { Change::None };
-    }
-    if ConditionType::FAULTS.iter().any(|fault| new.truth(fault) == Truth::True && old.truth(fault) != Truth::True) {
-        return Change::Alarm;
-    }
-    let verdicts =
-        |status: &Status| status.conditions.iter().map(|it| (it.status, it.reason.clone())).collect::<Vec<_>>();
-    let states = |status: &Status| status.troubles().map(|entry| entry.trouble.state.clone()).collect::<Vec<_>>();
-    let judged_alike = verdicts(old) == verdicts(new) && states(old) == states(new) && old.milestones == new.milestones;
-    if judged_alike && old.observed_generation == new.observed_generation { Change::Details } else { Change::Judgement }
-}
-
-impl Pace {
-    fn new() -> Self {
-        Self {
-            written_at: None,
-            alarmed_at: None,
-            details_wait: SECOND,
-            retry_at: Instant::now(),
-            retries: Self::retries(),
-        }
-    }
-
-    fn retries() -> ExponentialBackoff {
-        let builder =
-            ExponentialBuilder::new().with_min_delay(Wait::from_millis(250)).with_max_delay(Wait::from_secs(8));
-        builder.with_jitter().without_max_times().build()
-    }
-
-    fn due(&self, change: Change) -> Option<Instant> {
-        let earliest = match change {
-            Change::None => return None,
-            Change::Details => self.written_at.map(|at| at + self.details_wait),
-            Change::Judgement => self.written_at.map(|at| at + SECOND),
-            Change::Alarm => self.alarmed_at.map(|at| at + SECOND),
-        };
-        earliest.max(Some(self.retry_at))
-    }
-
-    fn written(&mut self, change: Change) {
-        let is_steady =
-            change == Change::Details && self.written_at.is_some_and(|at| at.elapsed() < self.details_wait + SECOND);
-        self.details_wait = if is_steady { (self.details_wait + SECOND / 2).min(SLOWEST_COUNTS) } else { SECOND };
-        (self.written_at, self.retries) = (Some(Instant::now()), Self::retries());
-        if change == Change::Alarm {
-            self.alarmed_at = self.written_at;
-        }
-    }
-
-    fn failed(&mut self) {
-        self.retry_at = Instant::now() + self.retries.next().unwrap_or(SECOND);
     }
 }

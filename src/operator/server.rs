@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 
 use super::metrics::Metrics;
 
-pub(super) async fn start(address: SocketAddr, metrics: Arc<Metrics>) -> std::io::Result<()> {
+pub async fn start(address: SocketAddr, metrics: Arc<Metrics>) -> std::io::Result<()> {
     // Every address is still meant on a node that has IPv6 turned off.
     let without_ipv6 = address.ip().is_unspecified().then(|| (Ipv4Addr::UNSPECIFIED, address.port()).into());
     let listener = TcpListener::bind([address, without_ipv6.unwrap_or(address)].as_slice()).await?;

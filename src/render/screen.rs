@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use textwrap::core::display_width;
 use textwrap::{Options, WordSplitter};
 
-use super::story::Tone;
+use super::wording::{ARROW, Tone};
 
 pub const WIDTH: usize = 80;
 pub const PLAIN: Style = Style::new();
@@ -69,7 +69,7 @@ pub fn fitted(text: &str, width: usize) -> String {
 pub fn arrow(from: &str, to: &str, width: usize) -> String {
     let room = width - 3;
     let from = fitted(from, (room / 2).max(room.saturating_sub(display_width(to))));
-    format!("{from} → {}", fitted(to, room - display_width(&from)))
+    format!("{from}{ARROW}{}", fitted(to, room - display_width(&from)))
 }
 
 /// A bar of `share` of `width` columns. Anything above nothing shows.

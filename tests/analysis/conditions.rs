@@ -1,9 +1,8 @@
 //! Storage, crashes, and what losing sight does.
 
-use bootwatch::analysis::Sight;
 use bootwatch::api::ConditionType::{self, APIServerCrashing, StorageDegraded, WebhookFailingClosed};
-use bootwatch::api::{Exit, ExitReason, Reason, Termination, Truth};
-use bootwatch::facts::Observation;
+use bootwatch::api::{Exit, ExitReason, Reason, Truth};
+use bootwatch::facts::{Coverage, LogEvent, Termination};
 
 use crate::{Cluster, POD, at, failure};
 
@@ -26,7 +25,7 @@ fn losing_sight_keeps_a_fault_and_a_deliberate_stop_does_not() {
     cluster.log(0, &failure("hook", "closed", "EOF"));
     cluster.status(0);
     for (reason, first) in [(Reason::Unreachable, Truth::True), (Reason::Suspended, Truth::Unknown)] {
-        cluster.sight = Sight::of(reason, "");
+        cluster.coverage = Coverage::of(reason, "");
         let truths = ConditionType::FAULTS.map(|fault| cluster.status(9999).truth(&fault));
         assert_eq!(truths, [first, Truth::Unknown, Truth::Unknown, Truth::Unknown, Truth::Unknown]);
     }
@@ -112,17 +111,17 @@ fn a_replicas_etcd_errors_leave_with_it() {
     let mut cluster = running();
     cluster.log(0, NO_ETCD);
     assert_eq!(cluster.verdict(1, StorageDegraded), "True/ConnectionRefused");
-    cluster.analysis.pod_gone(POD, true);
+    cluster.tell(LogEvent::Gone { read_to_end: true });
     assert_eq!(cluster.verdict(2, StorageDegraded), "False/Quiet");
 }
 
 #[test]
 fn a_crash_loop_ends_when_the_pod_no_longer_shows_it() {
     let mut cluster = running();
-    let exit = Exit { reason: ExitReason::OOMKilled, message: String::new(), time: Some(at(0)), seen_at: None };
-    let termination = Termination { started_at: at(-100), exit: Some(exit), crash_looping: true };
-    cluster.observe(0, Observation::Terminated { pod: POD.into(), termination });
+    let exit = Exit { reason: ExitReason::OOMKilled, message: String::new(), time: Some(at(0)), expected: false };
+    let termination = Termination { started_at: at(-100), exit: Some(exit), crash_looping: true, restarts: 1 };
+    cluster.tell(LogEvent::Listed(Some(termination)));
     assert_eq!(cluster.verdict(999, APIServerCrashing), "True/OOMKilled");
-    cluster.analysis.pod_listed(POD);
+    cluster.tell(LogEvent::Listed(None));
     assert_eq!(cluster.verdict(999, APIServerCrashing), "False/Quiet");
 }

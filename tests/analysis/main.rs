@@ -5,9 +5,9 @@ mod properties;
 mod timeline;
 mod webhooks;
 
-use bootwatch::analysis::{Analysis, Moment, Sight};
+use bootwatch::analysis::Analysis;
 use bootwatch::api::{ConditionType, Duration, Reason, Status, Time};
-use bootwatch::facts::{Extractor, Observation};
+use bootwatch::facts::{Answer, Coverage, Extractor, Identity, Input, LogEvent, Moment, Observation};
 use bootwatch::log::{Assembler, Calendar, Stamp};
 use serde_json::Value;
 
@@ -18,28 +18,38 @@ fn at(seconds: i64) -> Time {
     START + Duration::seconds(seconds)
 }
 
+fn born(second: i64) -> Observation {
+    Observation::Identity(Identity { uid: "uid".into(), created: at(second), skew: Duration::ZERO })
+}
+
 struct Cluster {
     analysis: Analysis,
-    sight: Sight,
+    coverage: Coverage,
 }
 
 impl Cluster {
     fn new(spec: Value) -> Self {
-        let sight = Sight { metrics: true, nodes: true, caught_up: true, ..Sight::of(Reason::Streaming, "") };
-        Self { analysis: Analysis::new(serde_json::from_value(spec).unwrap(), Status::default()), sight }
+        let coverage = Coverage {
+            metrics: true,
+            collections: [Answer::Found(()); 4],
+            logs_caught_up: true,
+            objects_caught_up: true,
+            ..Coverage::of(Reason::Streaming, "")
+        };
+        Self { analysis: Analysis::new(serde_json::from_value(spec).unwrap()), coverage }
     }
 
     /// One that has been running for a year.
     fn old() -> Self {
         let mut cluster = Self::new(serde_json::json!({}));
-        cluster.observe(0, Observation::Identity { uid: "old".into(), created: at(-31_536_000) });
+        cluster.observe(born(-31_536_000));
         cluster
     }
 
     /// One whose kube-apiserver has just come up for the first time.
     fn booting(spec: Value) -> Self {
         let mut cluster = Self::new(spec);
-        cluster.observe(2, Observation::Identity { uid: "new".into(), created: at(2) });
+        cluster.observe(born(2));
         cluster.start(POD, 0);
         cluster.service(3, "default/kubernetes");
         cluster.log(5, "quota admission added evaluator for: replicasets.apps");
@@ -48,9 +58,9 @@ impl Cluster {
 
     fn log_of(&mut self, pod: &str, time: Time, message: &str) {
         let line = format!("I{} 1 server.go:1] {message}", time.timestamp().strftime("%m%d %T.%6f"));
-        let stream = self.analysis.stream_of(pod);
         Assembler::new(Calendar::near(time)).feed(line.as_bytes(), Stamp::None, &mut |record| {
-            self.analysis.record(stream, Some(Moment::at(time)), Extractor::default().fact(record).as_ref());
+            let moment = Some(Moment::at(time));
+            self.analysis.apply(Input::Record { pod, moment, fact: Extractor::default().fact(record).as_ref() });
         });
     }
 
@@ -67,18 +77,27 @@ impl Cluster {
         self.log(second, &format!("\"allocated clusterIPs\" service=\"{name}\""));
     }
 
-    fn observe(&mut self, second: i64, observation: Observation) {
-        self.analysis.observe(observation, at(second));
+    fn observe(&mut self, observation: Observation) {
+        self.analysis.apply(Input::Observation(&observation));
     }
 
-    fn status(&mut self, second: i64) -> &Status {
-        self.analysis.evaluate(at(second), &self.sight);
-        self.analysis.status()
+    fn tell(&mut self, event: LogEvent) {
+        self.analysis.apply(Input::Log { pod: POD, event: &event });
+    }
+
+    /// Its credential may look nothing up, so the log and the counters decide alone.
+    fn status(&mut self, second: i64) -> Status {
+        for question in self.analysis.needs(at(second)).lookups.questions {
+            (0..2).for_each(|_| self.observe(Observation::LookedUp(question.clone(), Answer::Denied)));
+        }
+        self.analysis.apply(Input::Coverage(&self.coverage));
+        self.analysis.evaluate(at(second)).0
     }
 
     /// `True/Reason`.
     fn verdict(&mut self, second: i64, r#type: ConditionType) -> String {
-        let condition = self.status(second).condition(&r#type).unwrap();
+        let status = self.status(second);
+        let condition = status.condition(&r#type).unwrap();
         format!("{}/{}", condition.status.as_str(), condition.reason)
     }
 }

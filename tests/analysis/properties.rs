@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use bootwatch::analysis::stored_size;
+use bootwatch::analysis::{Analysis, stored_size};
 use bootwatch::api::{Duration, Status, Time, crd_yaml, limits};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -38,8 +38,8 @@ fn counts_and_times(status: &Status) -> Value {
             it.failed_closed,
             it.canceled,
             it.causes,
-            it.trouble.first_failure,
-            it.trouble.last_failure
+            it.failures.first_failure,
+            it.failures.last_failure
         ])
     });
     json!([
@@ -70,6 +70,7 @@ fn misfit(value: &Value, schema: &Value) -> Option<String> {
         }
         (Some("integer"), number) => number.is_i64(),
         (Some("boolean"), flag) => flag.is_boolean(),
+        (None, _) => schema["x-kubernetes-preserve-unknown-fields"] == true,
         _ => false,
     };
     (!fits).then(|| value.to_string())
@@ -93,7 +94,7 @@ proptest! {
         let read = |lines: Vec<&(usize, Time, String)>| {
             let mut cluster = Cluster::booting(json!({}));
             lines.iter().for_each(|(replica, time, line)| cluster.log_of(&format!("replica-{replica}"), *time, line));
-            counts_and_times(cluster.status(20_000))
+            counts_and_times(&cluster.status(20_000))
         };
         let one_by_one = order.iter().flat_map(|replica| timed.iter().filter(move |entry| entry.0 == *replica));
         prop_assert_eq!(read(one_by_one.collect()), read(timed.iter().collect()));
@@ -111,12 +112,16 @@ proptest! {
         for (index, (replica, kind, name, text)) in (0..).zip(&entries) {
             cluster.log_of(&format!("{replica:0253}"), START + Duration::millis(9000 + 70 * index), &line(*kind, name, text));
         }
-        let status = cluster.status(200);
+        let findings = cluster.status(200);
+        let status = &Status { checkpoint: cluster.analysis.checkpoint(at(200)).unwrap(), ..findings };
         let stored = serde_json::to_value(status).unwrap();
         prop_assert!(stored_size(status) <= limits::STATUS_BYTES);
         prop_assert_eq!(misfit(&stored, &CRD["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]), None);
         prop_assert!(serde_json::from_value::<Status>(stored).unwrap() == *status);
         let skipped = entries.iter().filter(|entry| entry.1 == 0).count() as u64;
-        prop_assert_eq!(status.webhooks.iter().map(|webhook| webhook.failed_open).sum::<u64>(), skipped);
+        cluster.analysis = Analysis::resume(&status.checkpoint).unwrap();
+        for status in [status, &cluster.status(200)] {
+            prop_assert_eq!(status.webhooks.iter().map(|webhook| webhook.failed_open).sum::<u64>(), skipped);
+        }
     }
 }

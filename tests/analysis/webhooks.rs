@@ -2,8 +2,8 @@
 
 use bootwatch::api::ConditionType::{WebhookFailingClosed, WebhookFailingOpen};
 use bootwatch::api::State::{self, Failing, Installing, Quiet, Recovered};
-use bootwatch::api::{Calls, Duration, Time, WebhookCounters};
-use bootwatch::facts::Scrape;
+use bootwatch::api::{Calls, Duration, Time};
+use bootwatch::facts::{Input, Scrape, WebhookCounters};
 use serde_json::json;
 
 use crate::{Cluster, at, failure};
@@ -17,12 +17,14 @@ impl Cluster {
     }
 
     fn state(&mut self, second: i64) -> State {
-        self.status(second).webhooks[0].trouble.state.clone()
+        self.status(second).webhooks[0].failures.state.clone()
     }
 
     fn scrape(&mut self, second: i64, process_start: Time, closed: u64, succeeded: u64) {
-        let webhooks = [(HOOK.into(), WebhookCounters { failed: Calls { open: 0, closed }, succeeded })].into();
-        self.analysis.scraped(&Scrape { process_start, webhooks, ..Scrape::default() }, at(second));
+        let webhooks =
+            [(HOOK.into(), WebhookCounters { failed: Calls { open: 0, closed }, succeeded, denied: None })].into();
+        let scrape = Scrape { process_start, webhooks, ..Scrape::default() };
+        self.analysis.apply(Input::Scrape { scrape: &scrape, began_at: at(second) });
     }
 
     fn rejected(&mut self, second: i64) -> u64 {
@@ -67,7 +69,7 @@ fn on_an_old_cluster_only_a_new_service_makes_an_install() {
 fn silence_is_not_recovery_and_a_success_is() {
     let (mut silent, mut answering) = (Cluster::old(), Cluster::old());
     [&mut silent, &mut answering].into_iter().for_each(|cluster| cluster.fail(0, "EOF"));
-    assert_eq!(silent.analysis.evaluate(at(1), &silent.sight), Some(at(300)));
+    assert_eq!((silent.state(1), silent.analysis.evaluate(at(1)).1.next_change), (Failing, Some(at(300))));
     assert_eq!(silent.state(300), Quiet);
     answering.scrape(1, at(-99), 1, 7);
     answering.scrape(20, at(-99), 1, 8);
@@ -139,6 +141,18 @@ fn one_network_fault_behind_several_webhooks_is_named_once() {
     for name in ["a", "b"] {
         cluster.log(0, &failure(name, "closed", "i/o timeout").replace("hook.shop", &format!("{name}.shop")));
     }
-    let message = &cluster.status(0).condition(&WebhookFailingClosed).unwrap().message;
+    let message = cluster.status(0).condition(&WebhookFailingClosed).unwrap().message.clone();
     assert_eq!(message.matches("2 backends are failing together").count(), 1, "{message}");
+}
+
+#[test]
+fn details_that_were_left_out_for_room_come_back_when_there_is_some() {
+    let mut cluster = Cluster::old();
+    let mut status_after = |second, error: &str| {
+        (0..250).for_each(|name| cluster.log(second, &failure(&format!("hook-{name}"), "closed", error)));
+        cluster.status(second)
+    };
+    let (full, roomy) = (status_after(0, &"<".repeat(400)), status_after(1, "EOF"));
+    assert!(full.dropped.details && full.webhooks[0].failures.hint.is_empty());
+    assert!(!roomy.dropped.details && !roomy.webhooks[0].failures.hint.is_empty());
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use bootwatch::analysis::{etcd_hint, generic_hint};
-use bootwatch::api::{Cause, ConditionType, ExitReason, MilestoneName, PhaseName, Reason, State};
+use bootwatch::api::{Cause, ConditionType, ExitReason, MilestoneName, OutageCause, PhaseName, Reason, State};
 use serde_json::Value;
 
 use crate::{bootwatch, in_repository};
@@ -37,19 +37,18 @@ fn crd() -> String {
     bootwatch(&["crd"], "").ok()
 }
 
-/// Every field below `path` with its description, without the insides of working state and of repeated shapes.
+/// Every field below `path` with its description, without the insides of repeated shapes.
 fn fields(path: &str, schema: &Value, rows: &mut Vec<(String, String)>) {
     let (path, schema) = schema.get("items").map_or((path.to_owned(), schema), |items| (format!("{path}[]"), items));
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let (own, description) = (format!("{path}.{name}"), field["description"].as_str().unwrap_or_default());
         assert!(!description.is_empty(), "{own} has no description");
-        let twin = format!(".webhooks[].{name}");
         let is_repeated = path.ends_with("Webhooks[]") || path.ends_with("Services[]");
-        if is_repeated && !["name", "group", "kind"].contains(&name.as_str()) || twin == own && name == "episode" {
+        if is_repeated && !["name", "group", "kind"].contains(&name.as_str()) {
             continue;
         }
         rows.push((own[1..].to_owned(), description.replace('*', "\\*")));
-        if !["checkpoint", "tallies", "candidates", "conditions"].contains(&name.as_str()) {
+        if name != "conditions" {
             fields(&own, field, rows);
         }
     }
@@ -80,6 +79,7 @@ fn the_conditions() {
         ("types", table("type", &types)),
         ("reasons", table("reason", Reason::ALL)),
         ("states", table("state", State::ALL)),
+        ("outages", table("cause", OutageCause::ALL)),
     ];
     assert_has_parts("docs/conditions.md", &parts);
 }

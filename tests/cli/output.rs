@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 
 use bootwatch::api::BootstrapReport;
+use serde_json::Value;
 
 use crate::{BOOTWATCH, Folder, JSON_LOG, LOG, NEW_LOG, analyze, bootwatch, in_repository, run};
 
@@ -75,6 +76,12 @@ fn markup_and_escapes_in_a_log_come_out_as_text() {
 }
 
 #[test]
+fn each_lane_of_the_page_has_a_name() {
+    let page = bootwatch(&["analyze", "-ohtml"], LOG).ok();
+    assert!(page.contains(">etcd stalls</span>") && !page.contains("<span title=\"\">"), "{page}");
+}
+
+#[test]
 fn a_denial_cannot_forge_a_failure() {
     let forged =
         "W0104 09:00:01.000000 1 dispatcher.go:1] Failed calling webhook, failing closed forged.example.com: EOF";
@@ -119,17 +126,104 @@ fn reports_stored_by_released_versions_open_whole() {
     let stored: Vec<_> =
         std::fs::read_dir(in_repository("tests/stored")).unwrap().map(|file| file.unwrap().path()).collect();
     assert!(!stored.is_empty());
-    for text in stored.iter().map(|path| std::fs::read_to_string(path).unwrap()) {
-        let before: serde_json::Value = serde_json::from_str(&text).unwrap();
-        let after = serde_json::to_value(serde_json::from_str::<BootstrapReport>(&text).unwrap()).unwrap();
+    for path in stored {
+        let before: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        let shown = |format| bootwatch(&["analyze", "-o", format, path.to_str().unwrap()], "").ok();
+        let after: Value = serde_json::from_str(&shown("json")).unwrap();
         // A spec is never written back, so its durations may be spelled another way.
-        let fields =
-            |report: &serde_json::Value| report["spec"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
-        assert_eq!((fields(&after), &after["status"]), (fields(&before), &before["status"]));
-        assert!(
-            bootwatch(&["analyze", &Folder::new().file("report.json", &text)], "")
-                .ok()
-                .contains("validate.policy.example.com")
-        );
+        let fields = |report: &Value| report["spec"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+        assert_eq!(fields(&after), fields(&before));
+        assert_keeps_findings(&before["status"], &after["status"]);
+        assert!(shown("text").contains("validate.policy.example.com  Failing closed"));
     }
+}
+
+/// What 0.1.0 kept among its findings.
+const WORKING_STATE: [&str; 14] = [
+    "checkpoint",
+    "tallies",
+    "episode",
+    "seenAt",
+    "firstRecord",
+    "logsTraces",
+    "arrivals",
+    "bornAt",
+    "candidates",
+    "firstBootLogged",
+    "nodeProblem",
+    "nodeReady",
+    "sawTaint",
+    "sawWaiting",
+];
+
+fn assert_keeps_findings(before: &Value, after: &Value) {
+    match before {
+        Value::Object(fields) => {
+            for (name, field) in fields.iter().filter(|(name, _)| !WORKING_STATE.contains(&name.as_str())) {
+                assert!(after.get(name).is_some(), "{name} is lost");
+                assert_keeps_findings(field, &after[name]);
+            }
+        }
+        Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| assert_keeps_findings(item, &after[at])),
+        _ => assert_eq!(after, before),
+    }
+}
+
+#[test]
+fn json_shows_no_working_state() {
+    let stored = std::fs::read_to_string(in_repository("tests/stored/0.1.0.json")).unwrap();
+    for input in [LOG, &stored] {
+        let json = bootwatch(&["analyze", "-o", "json"], input).ok();
+        assert_eq!(WORKING_STATE.iter().find(|name| json.contains(&format!("\"{name}\""))), None);
+    }
+}
+
+#[test]
+fn each_cause_is_shown_with_its_count() {
+    let failure = |(second, error)| {
+        format!(
+            "W0104 09:00:0{second}.000000 1 dispatcher.go:1] Failed calling webhook, failing closed a.b.c: {error}\n"
+        )
+    };
+    let errors = [["connection refused"; 5].as_slice(), &["context deadline exceeded"; 2]].concat();
+    let log: String = errors.into_iter().enumerate().map(failure).collect();
+    for format in ["text", "html"] {
+        let shown = bootwatch(&["analyze", "-o", format], &log).ok();
+        assert!(shown.contains("7 rejected (5 ConnectionRefused, 2 Timeout)"), "{shown}");
+    }
+}
+
+#[test]
+fn a_joining_replica_that_gave_up_on_etcd_once_is_in_no_headline_and_trips_no_gate() {
+    let joining = "I0104 04:04:00.000000 1 server.go:1] Version: v1.29.4
+F0104 04:04:20.000000 1 instance.go:1] Error creating leases: error creating storage factory: context deadline exceeded
+I0104 04:04:22.000000 1 server.go:1] Version: v1.29.4
+I0104 04:04:23.000000 1 secure_serving.go:1] Serving securely on [::]:6443";
+    let running = "I0104 04:00:00.000000 1 server.go:1] Version: v1.29.4
+I0104 04:00:01.000000 1 secure_serving.go:1] Serving securely on [::]:6443";
+    let folder = Folder::new();
+    let (first, second) = (folder.file("first.log", running), folder.file("second.log", joining));
+    assert!(!bootwatch(&["analyze", "--fail-on=crash", &first, &second], "").ok().contains("crashed"));
+    // With no other replica to show that etcd was well, it is a crash.
+    assert_eq!(bootwatch(&["analyze", "--fail-on=crash", &second], "").code, Some(1));
+}
+
+#[test]
+fn a_replica_that_gives_up_early_in_a_long_outage_of_etcd_has_crashed() {
+    let gave_up = "I0104 04:04:00.000000 1 server.go:1] Version: v1.29.4
+F0104 04:04:20.000000 1 instance.go:1] Error creating leases: error creating storage factory: context deadline exceeded";
+    let error = |time| {
+        format!(
+            "E0104 {time}.000000 1 status.go:71] apiserver received an error that is not an metav1.Status: rpctypes.EtcdError{{code:0xe, desc:\"etcdserver: request timed out\"}}: etcdserver: request timed out"
+        )
+    };
+    let running = format!(
+        "I0104 04:00:00.000000 1 server.go:1] Version: v1.29.4
+I0104 04:00:01.000000 1 secure_serving.go:1] Serving securely on [::]:6443\n{}\n{}",
+        error("04:04:00"),
+        error("04:14:00")
+    );
+    let folder = Folder::new();
+    let (first, second) = (folder.file("first.log", &running), folder.file("second.log", gave_up));
+    assert_eq!(bootwatch(&["analyze", "--fail-on=crash", &first, &second], "").code, Some(1));
 }

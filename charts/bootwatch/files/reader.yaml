@@ -5,12 +5,12 @@ metadata:
   name: bootwatch-reader
 rules:
   # The cluster's identity, and expectedAddons.
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
-  # Milestones and add-ons that no log shows.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # Milestones and add-ons that no log shows. They are watched only while the cluster comes up.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [default], verbs: [get]}
-  - {apiGroups: [""], resources: [nodes], verbs: [list]}
-  - {apiGroups: [""], resources: [services], verbs: [get, list]}
-  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get, list]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [apiregistration.k8s.io], resources: [apiservices], verbs: [get, list, watch]}
   # What is behind a failing webhook.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bootwatch_lab::{Lab, Options, pause, story};
+use bootwatch_lab::{Lab, Options, pause, scenario};
 use clap::Parser;
 
 /// Runs a small bootstrap with an install race, an outage and an etcd stall, and saves kube-apiserver's log.
@@ -19,18 +19,18 @@ struct Args {
 async fn main() -> Result<()> {
     let Args { file, flags } = Args::parse();
     let mut lab = Lab::start_with(Options { no_crd: true, flags, ..Options::default() }).await?;
-    story::bootstrap(&mut lab).await?;
+    scenario::bootstrap(&mut lab).await?;
     pause(4.).await;
-    let _installed = story::install_race(&lab).await?;
+    let _installed = scenario::install_race(&lab).await?;
     pause(6.).await;
-    story::install_addon(&lab, "mesh", &["mesh-injector", "mesh-metrics"]).await?;
+    scenario::install_addon(&lab, "mesh", &["mesh-injector", "mesh-metrics"]).await?;
     pause(3.).await;
-    story::pause_etcd(&lab, 6.).await?;
+    scenario::pause_etcd(&lab, 6.).await?;
     pause(5.).await;
-    story::install_addon(&lab, "policy", &["gate"]).await?;
-    let _broken = story::outage(&lab).await?;
+    scenario::install_addon(&lab, "policy", &["gate"]).await?;
+    let _broken = scenario::outage(&lab).await?;
     pause(8.).await;
-    story::install_addon(&lab, "shop", &["cart-api", "cart-db"]).await?;
+    scenario::install_addon(&lab, "shop", &["cart-api", "cart-db"]).await?;
     lab.stop_apiserver("TERM").await?;
     Ok(std::fs::write(file, lab.log.text())?)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bootwatch::api::ConditionType::{Bootstrapped, WebhookFailingClosed, WebhookFailingOpen};
-use bootwatch_lab::{Lab, Operator, pause, story, tools};
+use bootwatch_lab::{Lab, Operator, pause, scenario, tools};
 use clap::Parser;
 
 const REPORT: &str = "management-cluster";
@@ -28,17 +28,17 @@ async fn demo(stay: bool) -> Result<()> {
     println!("Starting etcd, kube-apiserver and bootwatch...");
     let mut lab = Lab::start().await?;
     let _operator = Operator::start_as(&lab.path("admin"), &[])?;
-    story::bootstrap(&mut lab).await?;
+    scenario::bootstrap(&mut lab).await?;
     lab.api.condition(REPORT, Bootstrapped, "True").await?;
     pause(2.5).await;
 
     println!("Installing an add-on whose webhook is registered before its server is up...");
-    let _installed = story::install_race(&lab).await?;
+    let _installed = scenario::install_race(&lab).await?;
     lab.api.condition(REPORT, WebhookFailingClosed, "False/Installing").await?;
     kubectl(&lab, "get bootstrapreports").await?;
 
     println!("Breaking one fail-open and one fail-closed webhook...");
-    let _broken = story::outage(&lab).await?;
+    let _broken = scenario::outage(&lab).await?;
     lab.api.condition(REPORT, WebhookFailingOpen, "True").await?;
     lab.api.condition(REPORT, WebhookFailingClosed, "True").await?;
     pause(3.).await;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::flow::CLOSED_HOOK;
 use super::{PATIENCE, REPORT, Run};
-use crate::api::{report_path, webhook};
+use crate::api::{read_up_to, report_path, webhook};
 use crate::pod_log::{Mode, Upset};
 use crate::{Operator, lines, objects, pause, until, webhooks};
 
@@ -145,14 +145,7 @@ impl Run {
             Rotation => self.with_replica_read(index, || log.rotate()).await?,
             RotationLosingLines => {
                 self.flow.pause(index);
-                let last_read = self
-                    .settle()
-                    .await?
-                    .checkpoint
-                    .streams
-                    .iter()
-                    .find(|stream| stream.pod == pod)
-                    .and_then(|it| it.cursor);
+                let last_read = read_up_to(&self.settle().await?, &pod);
                 log.set_mode(Mode::Silent);
                 log.upset(Upset::End);
                 log.write(lines::failure(log.now(), CLOSED_HOOK, true));
@@ -160,9 +153,8 @@ impl Run {
                 log.upset(Upset::End);
                 log.set_mode(Mode::Serving);
                 self.flow.resume(index);
-                let has_gap = |status: &Status| {
-                    status.gaps.iter().any(|gap| gap.pod == pod && Some(gap.after) == last_read.map(|it| it.time))
-                };
+                let has_gap =
+                    |status: &Status| status.gaps.iter().any(|gap| gap.pod == pod && Some(gap.after) == last_read);
                 self.management.api.status_where(REPORT, PATIENCE, has_gap).await.context("no gap is reported")?;
                 self.gaps_checked += 1;
             }
@@ -247,7 +239,7 @@ impl Run {
             log.set_skew(SignedDuration::from_mins(minutes));
             log.write(lines::failure(log.now(), &name, true));
         });
-        let is_raised = |status: &Status| webhook(status, &name).trouble.state == State::Failing;
+        let is_raised = |status: &Status| webhook(status, &name).failures.state == State::Failing;
         self.management
             .api
             .status_where(REPORT, PATIENCE, is_raised)

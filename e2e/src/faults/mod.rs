@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::flow::{CLOSED_HOOK, Counts, Flow, OPEN_HOOK};
 use self::inject::FAULTS;
-use crate::api::{faults, report_path};
+use crate::api::{faults, read_up_to, report_path};
 use crate::{Lab, Operator, Options, objects, pause, webhooks};
 
 const REPORT: &str = "workload";
@@ -126,12 +126,9 @@ impl Run {
         let (least, marks) = (self.flow.truth(), self.flow.marks());
         let uid = self.workload.api.get("/api/v1/namespaces/kube-system").await?["metadata"]["uid"].take();
         let has_all = |status: &Status| {
-            let cursor = |pod: &str| status.checkpoint.streams.iter().find(|stream| stream.pod == pod)?.cursor;
             uid == status.cluster_id
                 && Counts::of(status).covers(&least)
-                && marks
-                    .iter()
-                    .all(|(pod, paused_at)| paused_at.is_none_or(|at| cursor(pod).is_some_and(|it| it.time == at)))
+                && marks.iter().all(|(pod, paused_at)| paused_at.is_none_or(|at| read_up_to(status, pod) == Some(at)))
         };
         let status = self
             .management

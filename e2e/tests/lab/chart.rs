@@ -5,7 +5,7 @@ use std::process::Command;
 
 use bootwatch::api::ConditionType::{Bootstrapped, Observed};
 use bootwatch::api::Status;
-use bootwatch_lab::api::webhook;
+use bootwatch_lab::api::{series, webhook};
 use bootwatch_lab::process::run;
 use bootwatch_lab::{Lab, Operator, Result, objects, tools, webhooks};
 use serde_json::{Value, json};
@@ -119,7 +119,10 @@ async fn namespaced_roles_and_the_read_only_credential_are_enough() -> Result<()
         &lab,
         [
             secret,
-            objects::report("fleet/remote", json!({"kubeconfigSecretRef": {"name": "reader"}})),
+            objects::report(
+                "fleet/remote",
+                json!({"kubeconfigSecretRef": {"name": "reader"}, "expectedAddons": ["shop", "shop/cart"]}),
+            ),
             objects::service("default/hook"),
         ],
     )
@@ -127,14 +130,15 @@ async fn namespaced_roles_and_the_read_only_credential_are_enough() -> Result<()
     let operator = as_deployed(&lab).await?;
     lab.api.condition("fleet/remote", Observed, "True/Streaming").await?;
     lab.make_node_ready().await?;
+    lab.api.condition("fleet/remote", Bootstrapped, "False/WaitingForAddons").await?;
+    create_all(&lab, [objects::namespace("shop"), objects::service("shop/cart")]).await?;
     lab.break_webhook("hook.example.com", webhooks::CLOSED, webhooks::service("default/hook")).await?;
     let has_every_witness = |status: &Status| {
-        let entry = webhook(status, "hook.example.com");
-        status.is_bootstrapped()
-            && entry.tallies.metrics.closed > 0
-            && entry.trouble.backend.is_some_and(|it| it.exists)
+        status.is_bootstrapped() && webhook(status, "hook.example.com").failures.backend.is_some_and(|it| it.exists)
     };
     lab.api.status_where("fleet/remote", 30, has_every_witness).await?;
+    let denied = series(&operator.get("/metrics").await?, "bootwatch_requests_total", &["watched", "denied"]);
+    assert_eq!(denied, [0.]);
     assert!(!operator.log().contains("WARN"), "{}", operator.log());
     Ok(())
 }

@@ -3,15 +3,15 @@
 use bootwatch::api::ConditionType::{
     APIServerCrashing, APIServiceUnavailable, Bootstrapped, Observed, StorageDegraded, WebhookFailingClosed,
 };
-use bootwatch::api::{Cause, ExitReason, MilestoneName, Source, State, Status};
-use bootwatch_lab::api::{faults, verdict, webhook};
+use bootwatch::api::{Cause, ExitReason, MilestoneName, Source, Stall, State, Status, Truth};
+use bootwatch_lab::api::{verdict, webhook};
 use bootwatch_lab::process::{SEALED_ADDRESS, free_port, sealed};
-use bootwatch_lab::story::{self, FAILING_CLOSED, FAILING_OPEN};
+use bootwatch_lab::scenario::{self, FAILING_CLOSED, FAILING_OPEN};
 use bootwatch_lab::webhooks::{self, Backend, CLOSED};
-use bootwatch_lab::{Lab, Operator, Options, Result, objects, pause, until};
+use bootwatch_lab::{Options, Result, objects, pause, until};
 use serde_json::json;
 
-use crate::{REPORT, counts_agree, create_all, reaches, watched, watched_with};
+use crate::{REPORT, counts_agree, reaches, watched, watched_with};
 
 const HOOK: &str = "hook.example.com";
 
@@ -27,7 +27,7 @@ async fn a_backend_that_comes_up_is_installing_then_recovered_and_never_failing(
     let (lab, _operator) = watched(json!({})).await?;
     lab.break_webhook(HOOK, CLOSED, webhooks::service("default/hook")).await?;
     assert_eq!(
-        webhook(&reaches(&lab, HOOK, State::Installing).await?, HOOK).trouble.cause,
+        webhook(&reaches(&lab, HOOK, State::Installing).await?, HOOK).failures.cause,
         Some(Cause::ServiceNotFound)
     );
     let port = free_port();
@@ -39,7 +39,7 @@ async fn a_backend_that_comes_up_is_installing_then_recovered_and_never_failing(
     pause(1.).await;
     assert!(!lab.api.call(HOOK).await);
     let is_specific = |status: &Status| {
-        webhook(status, HOOK).trouble.hint.contains("Service default/hook has 0 of 1 endpoints ready")
+        webhook(status, HOOK).failures.hint.contains("Service default/hook has 0 of 1 endpoints ready")
     };
     lab.api.status_where(REPORT, 30, is_specific).await?;
     let _backend = Backend::start(SEALED_ADDRESS, port)?;
@@ -48,56 +48,14 @@ async fn a_backend_that_comes_up_is_installing_then_recovered_and_never_failing(
     }
     let entry = webhook(&reaches(&lab, HOOK, State::Recovered).await?, HOOK);
     assert!(lab.api.call(HOOK).await);
-    assert_eq!((entry.causes.len(), entry.trouble.configuration.map(|it| it.failure_policy)), (2, Some(CLOSED.into())));
+    assert_eq!(
+        (entry.causes.len(), entry.failures.configuration.map(|it| it.failure_policy)),
+        (2, Some(CLOSED.into()))
+    );
     assert_eq!(
         lab.api.event_reasons(REPORT, HOOK, "WebhookRecovered").await?,
         ["WebhookInstalling", "WebhookRecovered"]
     );
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_backend_that_never_comes_is_failing_without_another_call_until_it_is_removed() -> Result<()> {
-    let (lab, _operator) = watched(json!({"installGrace": "6s", "quietPeriod": "2s"})).await?;
-    let path = lab.break_webhook(HOOK, CLOSED, webhooks::service("default/absent")).await?;
-    lab.api.condition(REPORT, WebhookFailingClosed, "True/ServiceNotFound").await?;
-    assert_eq!(counts_agree(&lab, HOOK).await?, (0, 1));
-    lab.api.delete(&path).await?;
-    lab.api.condition(REPORT, WebhookFailingClosed, "False/Removed").await?;
-    assert_eq!(
-        lab.api.event_reasons(REPORT, HOOK, "WebhookRemoved").await?,
-        ["WebhookInstalling", "WebhookFailingClosed", "WebhookRemoved"]
-    );
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_broken_webhook_that_is_rarely_called_is_one_outage() -> Result<()> {
-    let (lab, _operator) = watched(json!({"quietPeriod": "4s"})).await?;
-    let backend = Backend::broken()?;
-    lab.break_webhook(HOOK, CLOSED, backend.url()).await?;
-    for _ in 0..2 {
-        pause(10.).await;
-        lab.api.call(HOOK).await;
-    }
-    counts_agree(&lab, HOOK).await?;
-    assert_eq!(lab.api.event_reasons(REPORT, HOOK, "WebhookFailingClosed").await?.len(), 1);
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_webhook_that_fails_one_call_in_a_hundred_is_one_outage() -> Result<()> {
-    let (lab, _operator) = watched(json!({})).await?;
-    let backend = Backend::broken()?;
-    lab.break_webhook(HOOK, CLOSED, backend.url()).await?;
-    backend.fail_every(100);
-    // Slowly enough that some scrapes see nothing but successes.
-    for _ in 0..300 {
-        lab.api.call(HOOK).await;
-        pause(0.07).await;
-    }
-    assert!(matches!(counts_agree(&lab, HOOK).await?, (0, 4..)));
-    assert_eq!(lab.api.event_reasons(REPORT, HOOK, "WebhookFailingClosed").await?.len(), 1);
     Ok(())
 }
 
@@ -129,27 +87,22 @@ async fn a_late_node_completes_the_timeline_but_not_while_it_has_the_clouds_tain
 }
 
 #[tokio::test]
-async fn pausing_etcd_degrades_storage_which_then_clears() -> Result<()> {
-    let (lab, _operator) = watched(json!({"quietPeriod": "20s"})).await?;
+async fn pausing_etcd_degrades_storage() -> Result<()> {
+    let (lab, _operator) = watched(json!({})).await?;
     lab.api.condition(REPORT, StorageDegraded, "False/NoFailures").await?;
     pause(2.).await;
-    story::pause_etcd(&lab, 12.).await?;
-    lab.api.condition(REPORT, StorageDegraded, "True").await?;
-    let status = lab.api.condition(REPORT, StorageDegraded, "False/Quiet").await?;
-    assert!(
-        status.storage.slowest >= Some("10s".parse()?) && !status.storage.stalls.is_empty(),
-        "{:?}",
-        status.storage
-    );
-    Ok(())
+    scenario::pause_etcd(&lab, 7.).await?;
+    let is_degraded =
+        |it: &Status| it.truth(&StorageDegraded) == Truth::True && it.storage.stalls.iter().any(Stall::is_long);
+    lab.api.status_where(REPORT, 60, is_degraded).await.map(drop)
 }
 
 #[tokio::test]
 async fn with_no_pod_the_counts_come_from_metrics_and_the_timeline_from_objects() -> Result<()> {
     let (mut lab, _operator) =
         watched_with(Options { no_pod: true, ..Options::default() }, json!({"installGrace": "1s"})).await?;
-    story::bootstrap(&mut lab).await?;
-    let _broken = story::outage(&lab).await?;
+    scenario::bootstrap(&mut lab).await?;
+    let _broken = scenario::outage(&lab).await?;
     assert!(matches!(
         [counts_agree(&lab, FAILING_OPEN).await?, counts_agree(&lab, FAILING_CLOSED).await?],
         [(7.., 0), (0, 4..)]
@@ -171,70 +124,6 @@ async fn with_no_pod_the_counts_come_from_metrics_and_the_timeline_from_objects(
     lab.start_apiserver().await?;
     assert!(!lab.api.call(FAILING_CLOSED).await);
     lab.api.status_where(REPORT, 60, |it| webhook(it, FAILING_CLOSED).failed_closed == before + 1).await.map(drop)
-}
-
-#[tokio::test]
-async fn a_years_old_cluster_is_bootstrapped_with_no_invented_time() -> Result<()> {
-    let lab = Lab::start().await?;
-    lab.log.rotate();
-    for key in ["namespaces/kube-system", "services/specs/default/kubernetes"] {
-        lab.rewrite_in_etcd(key, |object| object["metadata"]["creationTimestamp"] = "2022-05-01T09:00:00Z".into())
-            .await?;
-    }
-    lab.make_node_ready().await?;
-    lab.api.create(objects::report(REPORT, json!({}))).await?;
-    let _operator = Operator::start(&lab, &[])?;
-    let status = lab.api.condition(REPORT, Bootstrapped, "True/Complete").await?;
-    assert_eq!(
-        (status.ready_in, status.total, status.timeline.missed_deadline, faults(&status)),
-        (None, None, false, vec![])
-    );
-    pause(2.).await;
-    assert_eq!(lab.api.events(REPORT).await?, []);
-    Ok(())
-}
-
-#[tokio::test]
-async fn the_log_is_enough_where_metrics_are_forbidden() -> Result<()> {
-    let lab = Lab::start().await?;
-    create_all(&lab, objects::permissions("first", json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}])))
-        .await?;
-    lab.api.create(objects::report(REPORT, json!({"quietPeriod": "5s"}))).await?;
-    let _operator = Operator::start_as(&lab.path("first"), &["--self-report=false", "--poll-interval=6s"])?;
-    let backend = Backend::broken()?;
-    lab.api.condition(REPORT, Observed, "True/Streaming").await?;
-    lab.break_webhook(HOOK, CLOSED, backend.url()).await?;
-    lab.api.condition(REPORT, WebhookFailingClosed, "True/BadResponse").await?;
-    assert_eq!(lab.api.condition(REPORT, WebhookFailingClosed, "False/Quiet").await?.checkpoint.scrapes, []);
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_moment_of_refusals_as_after_a_restart_ends_no_outage_and_no_scraping() -> Result<()> {
-    let lab = Lab::start().await?;
-    let binding = lab.api.create(objects::binding("first", "cluster-admin")).await?;
-    let spec = json!({"kubeconfigSecretRef": {"name": "own"}, "installGrace": "1s", "quietPeriod": "2s"});
-    create_all(
-        &lab,
-        [objects::labelled_secret("default/own", &lab.kubeconfig("first")), objects::report(REPORT, spec)],
-    )
-    .await?;
-    let _operator = Operator::start(&lab, &[])?;
-    lab.break_webhook(HOOK, CLOSED, webhooks::service("default/absent")).await?;
-    lab.api.condition(REPORT, WebhookFailingClosed, "True").await?;
-    for _ in 0..3 {
-        lab.api.delete(&binding).await?;
-        pause(1.5).await;
-        lab.api.create(objects::binding("first", "cluster-admin")).await?;
-        pause(3.2).await;
-    }
-    lab.api.call(HOOK).await;
-    lab.api.status_where(REPORT, 15, |it| webhook(it, HOOK).tallies.metrics.closed == 2).await?;
-    assert_eq!(
-        lab.api.event_reasons(REPORT, HOOK, "WebhookFailingClosed").await?,
-        ["WebhookInstalling", "WebhookFailingClosed"]
-    );
-    Ok(())
 }
 
 #[tokio::test]

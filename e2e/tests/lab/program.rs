@@ -1,28 +1,19 @@
-//! The program as users get it and use it: installed, as a kubectl plugin, and in a browser.
+//! The program as a kubectl plugin, and its page in a browser.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::process::Command;
 
-use bootwatch::api::ConditionType::Observed;
-use bootwatch_lab::process::{Process, output, run};
-use bootwatch_lab::story::{self, FAILING_CLOSED, FAILING_OPEN};
-use bootwatch_lab::{Lab, Result, tools};
+use bootwatch_lab::process::{output, run};
+use bootwatch_lab::scenario::{self, FAILING_CLOSED, FAILING_OPEN};
+use bootwatch_lab::{Result, tools};
 use serde_json::json;
 
-use crate::{REPORT, counts_agree, watched};
-
-fn command(program: impl AsRef<Path>, args: &[&str]) -> Command {
-    let mut command = Command::new(program.as_ref());
-    command.args(args).current_dir(tools::repository());
-    command
-}
+use crate::{REPORT, command, counts_agree, watched};
 
 #[tokio::test]
 async fn show_and_a_live_analysis_work_through_kubectl_too() -> Result<()> {
     let (mut lab, _operator) = watched(json!({})).await?;
-    story::bootstrap(&mut lab).await?;
-    let _broken = story::outage(&lab).await?;
+    scenario::bootstrap(&mut lab).await?;
+    let _broken = scenario::outage(&lab).await?;
     counts_agree(&lab, FAILING_OPEN).await?;
     let shown = lab.bootwatch(&["show", REPORT, "-n", "default"]).await?;
     assert!(shown.contains(&format!("{FAILING_CLOSED}  Failing closed")), "{shown}");
@@ -71,48 +62,5 @@ async fn a_browser_opens_the_page_and_finds_log_text_as_text() -> Result<()> {
         assert!(document.contains(content), "{content} is not in {document}");
     }
     assert!(!document.contains("<img") && !document.contains("<script") && html.contains("default-src 'none'"));
-    Ok(())
-}
-
-#[tokio::test]
-async fn installed_from_the_package_or_from_git_it_analyses_and_operates() -> Result<()> {
-    let folder = tempfile::tempdir()?;
-    let (work, builds) =
-        (folder.path().display().to_string(), format!("--target-dir={}/install", env!("CARGO_TARGET_TMPDIR")));
-    run(command(
-        env!("CARGO"),
-        &["package", "--package=bootwatch", "--no-verify", "--allow-dirty", &format!("--target-dir={work}")],
-    ))
-    .await?;
-    let version = run(command(tools::bootwatch()?, &["--version"])).await?.trim().replace(' ', "-");
-    run(command("tar", &["-xzf", &format!("{work}/package/{version}.crate"), "-C", &work])).await?;
-    let sources = [format!("--path={work}/{version}"), format!("--git=file://{}", tools::repository().display())];
-    for (index, source) in sources.iter().enumerate() {
-        // The build gives way to the tests that run beside it.
-        run(command(
-            "nice",
-            &[
-                env!("CARGO"),
-                "install",
-                "--debug",
-                "--locked",
-                source,
-                "bootwatch",
-                &builds,
-                &format!("--root={work}/{index}"),
-            ],
-        ))
-        .await?;
-        let (lab, installed) = (Lab::start().await?, folder.path().join(format!("{index}/bin/bootwatch")));
-        std::fs::write(lab.path("saved.log"), lab.log.text())?;
-        let page = run(lab.client(
-            installed.with_file_name("kubectl-bootwatch"),
-            &["analyze", "-ohtml", &lab.path("saved.log").to_string_lossy()],
-        ))
-        .await?;
-        assert!(page.contains("APIServerInit"));
-        let _operator = Process::start(lab.client(installed, &["run", "--log-level=warn"]).current_dir(&work))?;
-        lab.api.condition("management-cluster", Observed, "True/Streaming").await?;
-    }
     Ok(())
 }

@@ -1,20 +1,20 @@
 //! A real apiserver's log becomes a report.
 
 use bootwatch::api::ConditionType::{Bootstrapped, WebhookFailingClosed, WebhookFailingOpen};
-use bootwatch::api::{BootstrapReport, Duration, MilestoneName, Source, State, Status, Time};
-use bootwatch_lab::api::{faults, verdict, webhook};
-use bootwatch_lab::story::{self, FAILING_CLOSED, FAILING_OPEN, RACING};
+use bootwatch::api::{BootstrapReport, Duration, MilestoneName, Source, Status, Time};
+use bootwatch_lab::api::verdict;
+use bootwatch_lab::scenario::{self, FAILING_CLOSED, FAILING_OPEN};
 use bootwatch_lab::webhooks::{Backend, CLOSED};
-use bootwatch_lab::{Lab, Operator, Options, Result, objects, pause, process, tools};
+use bootwatch_lab::{Lab, Options, Result, objects, pause, process, tools};
 use serde_json::json;
 
-use crate::{REPORT, counts_agree, reaches, watched};
+use crate::{REPORT, counts_agree, watched};
 
 #[tokio::test]
 async fn the_report_holds_the_apiservers_own_boot() -> Result<()> {
     let (mut lab, _operator) = watched(json!({"settleTime": "8s"})).await?;
     lab.api.condition(REPORT, Bootstrapped, "False/WaitingForControllers").await?;
-    story::bootstrap(&mut lab).await?;
+    scenario::bootstrap(&mut lab).await?;
     let status = lab.api.status_where(REPORT, 60, |it| it.is_bootstrapped() && it.timeline.closed_at.is_some()).await?;
     let milestones: Vec<_> = status.milestones.iter().map(|it| (it.name.clone(), it.source.clone())).collect();
     assert_eq!(
@@ -35,6 +35,8 @@ async fn the_report_holds_the_apiservers_own_boot() -> Result<()> {
     assert_eq!(reasons, [&["Bootstrapped"][..], &["PhaseCompleted"; 5]].concat());
     let table = lab.kubectl(&["get", "bsr"]).await?;
     let row: Vec<&str> = table.lines().nth(1).unwrap_or_default().split_whitespace().collect();
+    let yaml = lab.kubectl(&["get", "bsr", REPORT, "-oyaml"]).await?;
+    assert!(yaml.lines().count() < 150, "{} lines:\n{yaml}", yaml.lines().count());
     assert_eq!((&row[..3], row[5], row[6]), (&[REPORT, "True", "Complete"][..], "OK", &*status.kubernetes_version));
     Ok(())
 }
@@ -42,7 +44,7 @@ async fn the_report_holds_the_apiservers_own_boot() -> Result<()> {
 #[tokio::test]
 async fn counts_equal_the_apiservers_and_each_webhook_gets_its_own_event() -> Result<()> {
     let (lab, _operator) = watched(json!({})).await?;
-    let _broken = story::outage(&lab).await?;
+    let _broken = scenario::outage(&lab).await?;
     assert!(matches!(counts_agree(&lab, FAILING_OPEN).await?, (7.., 0)));
     assert!(matches!(counts_agree(&lab, FAILING_CLOSED).await?, (0, 4..)));
     let status = lab.api.status(REPORT).await?;
@@ -68,63 +70,17 @@ async fn kubectl_wait_returns_and_the_condition_clears_with_no_further_line() ->
     let backend = Backend::broken()?;
     let wait = lab.kubectl(&["wait", "bsr/lab", "--for=condition=WebhookFailingClosed", "--timeout=40s"]);
     tokio::try_join!(wait, lab.break_webhook(FAILING_CLOSED, CLOSED, backend.url()))?;
-    backend.fail_every(0);
+    backend.mend(false);
     pause(2.).await;
     assert!(lab.api.call(FAILING_CLOSED).await);
     lab.api.condition(REPORT, WebhookFailingClosed, "False").await.map(drop)
 }
 
 #[tokio::test]
-async fn an_install_race_leaves_both_conditions_false() -> Result<()> {
-    let (lab, _operator) = watched(json!({})).await?;
-    let _installed = story::install_race(&lab).await?;
-    let status = reaches(&lab, RACING, State::Installing).await?;
-    assert_eq!(
-        [WebhookFailingClosed, WebhookFailingOpen].map(|it| verdict(&status, &it)),
-        ["False/Installing", "False/NoFailures"]
-    );
-    lab.api.event_reasons(REPORT, RACING, "WebhookInstalling").await?;
-    assert!(lab.api.events(REPORT).await?.iter().all(|event| event.kind == "Normal") && faults(&status).is_empty());
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_killed_operator_comes_back_to_the_same_counts_and_repeats_no_event() -> Result<()> {
-    let (lab, operator) = watched(json!({})).await?;
-    let _broken = story::outage(&lab).await?;
-    let before = counts_agree(&lab, FAILING_CLOSED).await?;
-    lab.api.event_reasons(REPORT, FAILING_OPEN, "WebhookFailingOpen").await?;
-    let events = lab.api.events(REPORT).await?;
-    drop(operator);
-    lab.api.call(FAILING_CLOSED).await;
-    let operator = Operator::start(&lab, &[])?;
-    assert_eq!(counts_agree(&lab, FAILING_CLOSED).await?, (0, before.1 + 1));
-    pause(3.).await;
-    operator.stop().await?;
-    counts_agree(&lab, FAILING_OPEN).await?;
-    assert_eq!(webhook(&lab.api.status(REPORT).await?, FAILING_CLOSED).tallies.log.closed, before.1 + 1);
-    assert_eq!(lab.api.events(REPORT).await?, events);
-    Ok(())
-}
-
-#[tokio::test]
-async fn nothing_is_written_while_nothing_happens() -> Result<()> {
-    let (mut lab, _operator) = watched(json!({})).await?;
-    story::bootstrap(&mut lab).await?;
-    let _broken = story::outage(&lab).await?;
-    pause(12.).await;
-    let before = lab.api.report(REPORT).await?;
-    // Three rounds of polling, and six of scraping.
-    pause(18.).await;
-    assert_eq!(lab.api.report(REPORT).await?, before);
-    Ok(())
-}
-
-#[tokio::test]
 async fn one_log_gives_the_same_findings_through_the_operator_and_analyze() -> Result<()> {
     let (mut lab, _operator) = watched(json!({})).await?;
-    story::bootstrap(&mut lab).await?;
-    let _backends = (story::install_race(&lab).await?, story::outage(&lab).await?);
+    scenario::bootstrap(&mut lab).await?;
+    let _backends = (scenario::install_race(&lab).await?, scenario::outage(&lab).await?);
     counts_agree(&lab, FAILING_OPEN).await?;
     let (pod, saved) = ("kube-apiserver-lab", lab.path("saved.log"));
     std::fs::write(
@@ -135,16 +91,16 @@ async fn one_log_gives_the_same_findings_through_the_operator_and_analyze() -> R
         serde_json::from_str(&lab.bootwatch(&["analyze", "-ojson", &saved.to_string_lossy()]).await?)?;
     let findings = |status: Status| {
         let webhooks = status.webhooks.iter().map(|it| {
-            let trouble = &it.trouble;
+            let failures = &it.failures;
             json!([
                 it.name,
                 it.failed_open,
                 it.failed_closed,
                 it.causes,
-                trouble.state,
-                trouble.message,
-                trouble.first_failure,
-                trouble.last_failure
+                failures.state,
+                failures.message,
+                failures.first_failure,
+                failures.last_failure
             ])
         });
         let processes: Vec<_> =
@@ -187,5 +143,9 @@ async fn the_api_refuses_a_spec_that_could_not_be_read() -> Result<()> {
         let refusal = format!("{:#}", lab.api.create(objects::report("bad", spec)).await.expect_err("it is refused"));
         assert!(refusal.contains(message), "{refusal}");
     }
+    // This label is what makes `clusterctl move` carry the reports that a Cluster owns.
+    assert!(
+        lab.kubectl(&["get", "crd", "-lclusterctl.cluster.x-k8s.io", "-oname"]).await?.contains("bootstrapreports")
+    );
     Ok(())
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use bootwatch::api::{BootstrapReport, ConditionType, Status, Truth};
-use bootwatch_lab::{Lab, until};
-use futures::StreamExt;
+use bootwatch_lab::{Lab, pause, until};
+use futures::{StreamExt, TryStreamExt};
 use kube::ResourceExt;
-use kube::runtime::{WatchStreamExt, watcher};
+use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::task::JoinSet;
 
 #[derive(Default)]
@@ -28,22 +28,46 @@ pub fn is_raised(status: &Status) -> bool {
     status.truth(&ConditionType::WebhookFailingClosed) == Truth::True
 }
 
+async fn list_and_watch(reports: &kube::Api<BootstrapReport>, all: &Mutex<BTreeMap<String, Seen>>) -> Result<()> {
+    let see = |report: BootstrapReport| {
+        let mut all = all.lock().expect("no panic");
+        all.entry(report.name_any()).or_default().update(report.status.unwrap_or_default());
+    };
+    let list = reports.list(&ListParams::default()).await?;
+    let version = list.metadata.resource_version.context("the list has no version")?;
+    list.items.into_iter().for_each(see);
+    let mut events = reports.watch(&WatchParams::default(), &version).await?.boxed();
+    while let Some(event) = events.try_next().await? {
+        match event {
+            WatchEvent::Added(report) | WatchEvent::Modified(report) => see(report),
+            WatchEvent::Error(status) => bail!("{}", status.message),
+            WatchEvent::Deleted(_) | WatchEvent::Bookmark(_) => {}
+        }
+    }
+    Ok(())
+}
+
+impl Seen {
+    fn update(&mut self, status: Status) {
+        if is_raised(&status) && !is_raised(&self.status) {
+            self.raised_at = Some(Instant::now());
+        }
+        self.status = status;
+    }
+}
+
 impl Board {
     pub fn of(lab: &Lab) -> Self {
         let (seen, mut watch) = (Arc::<Mutex<BTreeMap<String, Seen>>>::default(), JoinSet::new());
-        let reports = watcher(kube::Api::<BootstrapReport>::all(lab.api.0.clone()), watcher::Config::default());
-        let shared = Arc::clone(&seen);
-        watch.spawn(reports.default_backoff().applied_objects().for_each(move |report| {
-            if let Ok(report) = report {
-                let mut all = shared.lock().expect("no panic");
-                let seen = all.entry(report.name_any()).or_default();
-                let before = std::mem::replace(&mut seen.status, report.status.unwrap_or_default());
-                if is_raised(&seen.status) && !is_raised(&before) {
-                    seen.raised_at = Some(Instant::now());
+        let (reports, shared) = (kube::Api::all(lab.api.0.clone()), Arc::clone(&seen));
+        watch.spawn(async move {
+            loop {
+                if let Err(error) = list_and_watch(&reports, &shared).await {
+                    eprintln!("The watch of reports begins again: {error:#}");
+                    pause(1.).await;
                 }
             }
-            std::future::ready(())
-        }));
+        });
         Self { seen, _watch: watch }
     }
 

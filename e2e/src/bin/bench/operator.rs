@@ -9,7 +9,7 @@ use bootwatch_lab::api::{metric, report_path, webhook};
 use bootwatch_lab::pod_log::PodLog;
 use bootwatch_lab::process::Process;
 use bootwatch_lab::stand_in::{Cluster, StandIn};
-use bootwatch_lab::{Lab, Operator, lines, objects, pause, story, tools, until, webhooks};
+use bootwatch_lab::{Lab, Operator, lines, objects, pause, scenario, tools, until, webhooks};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 
@@ -50,7 +50,7 @@ fn memory(operator: &Operator) -> Result<String> {
 
 pub async fn one_cluster() -> Result<()> {
     let mut lab = Lab::start().await?;
-    story::bootstrap(&mut lab).await?;
+    scenario::bootstrap(&mut lab).await?;
     lab.api.create(objects::report("one", json!({}))).await?;
     let (board, operator) = (Board::of(&lab), start(&lab, "")?);
     let follow = |program, args: &str| {
