@@ -35,8 +35,7 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
 /// The paths from the crate's root that the file of module `own` names.
 fn paths_in(own: &str, code: &str) -> Vec<String> {
     let parent = own.rsplit_once("::").map_or(String::new(), |(parent, _)| format!("{parent}::"));
-    let declared =
-        code.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
+    let declared = code.lines().filter_map(|line| line.trim_start_matches("pub ").strip_circumfix("mod ", ';'));
     let mut paths: Vec<String> = declared.map(|child| format!("{own}::{child}")).collect();
     for (prefix, base) in [("crate::", ""), ("super::", parent.as_str())] {
         for (at, _) in code.match_indices(prefix) {

@@ -143,7 +143,7 @@ impl Api {
 
 /// `True/Reason`.
 pub fn verdict(status: &Status, r#type: &ConditionType) -> String {
-    status.condition(r#type).map(|it| format!("{}/{}", it.status.as_str(), it.reason)).unwrap_or_default()
+    status.condition(r#type).map_or_default(|it| format!("{}/{}", it.status.as_str(), it.reason))
 }
 
 pub fn faults(status: &Status) -> Vec<ConditionType> {

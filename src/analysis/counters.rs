@@ -55,7 +55,7 @@ impl Counters {
         let same = self.baselines.iter().position(|baseline| baseline.process_start == scrape.process_start);
         let found = same.or_else(|| self.baselines.iter().rposition(|it| it.is_same_after_clock_step(scrape)));
         let was_forgotten = found.is_none() && Some(scrape.process_start) <= self.forgotten_until;
-        let old = found.map(|found| self.baselines.remove(found)).unwrap_or_default();
+        let old = found.map_or_default(|found| self.baselines.remove(found));
         let slower = scrape.slow_etcd_requests.iter().zip(&old.slow_etcd_requests);
         let mut rise = Rise {
             since: Some(old.scraped_at).filter(|&since| same.is_some() && at - since <= STALE),
@@ -66,14 +66,14 @@ impl Counters {
         let mut webhooks = BTreeMap::new();
         for (name, now) in scrape.webhooks.iter().filter(|(name, now)| now.failed.total() > 0 || has_failed(name)) {
             let before = old.webhooks.get(name);
-            let mut counted = before.map(|before| before.failed).unwrap_or_default();
+            let mut counted = before.map_or_default(|before| before.failed);
             let more = |policy| now.failed.get(policy).saturating_sub(counted.get(policy));
             let failed = Calls { open: more(Policy::Open), closed: more(Policy::Closed) };
             rise.webhooks.push(WebhookRise {
                 name,
                 failed: if was_forgotten { Calls::default() } else { failed },
                 answered: answered_since(before, now),
-                calm_since: Some(old.scraped_at).filter(|_| before.is_some() && failed.total() == 0),
+                calm_since: (before.is_some() && failed.total() == 0).then_some(old.scraped_at),
             });
             counted.add_all(failed);
             let denied = Some(now.denied.unwrap_or(0));

@@ -118,7 +118,7 @@ fn control_plane(status: &Value) -> Value {
             "dropped": dropped["apiServers"],
         },
         "storage": with(storage, json!({
-            "lastError": Some(last_error).filter(|_| !storage["cause"].is_null()),
+            "lastError": (!storage["cause"].is_null()).then_some(last_error),
             "stalls": each(&storage["stalls"], |stall| json!({"found": stall, "seenAt": stall["seenAt"]})),
             "droppedStalls": dropped["stalls"],
         })),
@@ -146,7 +146,7 @@ fn entry(entry: &Value) -> Value {
         }),
     );
     let tallies = with(&entry["tallies"], json!({"canceled": entry["canceled"], "causes": entry["causes"]}));
-    with(entry, json!({"episode": Some(episode).filter(|_| old.is_object()), "tallies": tallies}))
+    with(entry, json!({"episode": old.is_object().then_some(episode), "tallies": tallies}))
 }
 
 /// Those that Events, metrics and renderers read in place of the working state.

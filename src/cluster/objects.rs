@@ -19,7 +19,7 @@ pub async fn identity(
     cluster: &Connection,
     then_close: bool,
 ) -> Result<Option<Identity>, RequestError> {
-    let headers = Some((CONNECTION, "close")).filter(|_| then_close);
+    let headers = then_close.then_some((CONNECTION, "close"));
     let reply = match cluster.open("/api/v1/namespaces/kube-system", headers.as_slice()).await {
         Err(RequestError::Forbidden | RequestError::NotFound) => return Ok(None),
         other => other?,

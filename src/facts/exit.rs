@@ -34,7 +34,7 @@ pub fn reason_of(message: &[u8]) -> ExitReason {
         return Panic;
     }
     // All that older versions say after 20 s without etcd.
-    if message.strip_prefix(b"Error: ").unwrap_or(message) == b"context deadline exceeded" {
+    if message.trim_prefix(b"Error: ") == b"context deadline exceeded" {
         return EtcdUnavailable;
     }
     WORDINGS.iter().find(|(wording, ..)| contains(message, wording)).map_or(Fatal, |row| row.1.clone())

@@ -1,7 +1,6 @@
 //! kube-apiserver's `/metrics`, read as it streams in. Of its 1.6 MB or more, a few lines matter.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +64,7 @@ impl ScrapeReader {
     pub fn feed(&mut self, chunk: &[u8]) {
         let Ok(()) = self.lines.feed(chunk, |line, _| {
             self.sums.add(line);
-            Ok::<_, Infallible>(())
+            Ok::<_, !>(())
         });
     }
 

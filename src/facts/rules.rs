@@ -228,7 +228,7 @@ fn call_error(mut text: &[u8]) -> &[u8] {
     if text.starts_with(b"failed calling ") {
         text = split_once(text, b": ").map_or(&[], |(_, error)| error);
     }
-    text.strip_prefix(b"failed to call webhook: ").unwrap_or(text)
+    text.trim_prefix(b"failed to call webhook: ")
 }
 
 fn match_condition(text: &[u8]) -> Option<Fact<'_>> {
@@ -244,9 +244,9 @@ fn conversion(text: &[u8]) -> Option<Fact<'_>> {
     let rest = split_once(rest, b"Kind=")?.1;
     let kind = first_word(rest);
     let outcome = rest[kind.len()..].trim_ascii_start();
-    let outcome = outcome.strip_suffix(b"; reinitializing...").unwrap_or(outcome);
+    let outcome = outcome.trim_suffix(b"; reinitializing...");
     let failure = match outcome.strip_prefix(b"failed") {
-        Some(error) => Failure::of_conversion(error.strip_prefix(b": ").unwrap_or(error))?,
+        Some(error) => Failure::of_conversion(error.trim_prefix(b": "))?,
         None if outcome.starts_with(b"returned") => {
             Failure { cause: Cause::BadResponse, service_host: &[], message: outcome }
         }
@@ -258,7 +258,7 @@ fn conversion(text: &[u8]) -> Option<Fact<'_>> {
 /// The error's Go value, and in most versions its text after that.
 fn unexpected_error(text: &[u8]) -> Option<Fact<'_>> {
     let said = memchr::memmem::rfind(text, b"}: ").map(|at| &text[at + 3..]);
-    let quoted = || split_once(text, b":\"").map(|(_, rest)| rest.strip_suffix(b"\"}").unwrap_or(rest));
+    let quoted = || split_once(text, b":\"").map(|(_, rest)| rest.trim_suffix(b"\"}"));
     let error = said.or_else(quoted)?;
     if error.starts_with(CONVERSION.needle()) {
         return conversion(error);
@@ -279,8 +279,8 @@ fn etcd_failure(message: &[u8]) -> Option<Fact<'_>> {
 fn grpc_dial(text: &[u8]) -> Option<Fact<'_>> {
     let (address, error) = split_once(split_once(text, b"createTransport failed")?.1, b"Err")?;
     let error = split_once(error, b"\"").map_or(error, |(_, quoted)| quoted);
-    let error = error.strip_suffix(b". Reconnecting...").unwrap_or(error);
-    let fact = etcd_failure(error.strip_suffix(b"\"").unwrap_or(error))?;
+    let error = error.trim_suffix(b". Reconnecting...");
+    let fact = etcd_failure(error.trim_suffix(b"\""))?;
     // KMS plugins, konnectivity and tracing collectors are dialled through gRPC too.
     let is_socket = (contains(address, ".sock") || contains(error, "dial unix")) && !contains(text, "kine");
     (!is_socket && !contains(address, ":4317") && !contains(address, "konnectivity")).then_some(fact)
@@ -307,7 +307,7 @@ mod tests {
         let mut found = String::new();
         let line = format!("I0102 15:04:05.000000 1 {line}");
         Assembler::new(Calendar::until(Time::now())).feed(line.as_bytes(), Stamp::None, &mut |record| {
-            found = Extractor::default().fact(record).map(|fact| format!("{fact:?}")).unwrap_or_default();
+            found = Extractor::default().fact(record).map_or_default(|fact| format!("{fact:?}"));
         });
         found
     }

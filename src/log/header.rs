@@ -38,7 +38,7 @@ impl<'a> Header<'a> {
             minute: *dated[1..].first_chunk()?,
             micros,
             file: &rest[name..colon],
-            body: body.strip_prefix(b" ").unwrap_or(body),
+            body: body.trim_prefix(b" "),
         })
     }
 

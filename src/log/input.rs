@@ -71,7 +71,7 @@ impl Sink for Preview {
         let Some(time) = record.time else { return };
         if self.first.is_none() {
             (self.first, self.first_file) = (Some(time), record.file.to_vec());
-            self.dated = Some(time).filter(|_| record.origin == Origin::EtcdClient);
+            self.dated = (record.origin == Origin::EtcdClient).then_some(time);
         }
         let before = self.latest.replace(time).unwrap_or(time);
         self.forwards += usize::from(time > before);

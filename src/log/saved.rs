@@ -87,7 +87,7 @@ impl<'s, S: Sink> SavedLog<'s, S> {
     }
 
     fn line<'a>(&mut self, line: &'a [u8], outer: Wrapping<'a>, depth: u8) {
-        let mut rest = line.strip_suffix(b"\r").unwrap_or(line);
+        let mut rest = line.trim_suffix(b"\r");
         // `cat` leaves the byte order marks of later files in the middle.
         rest = rest.strip_prefix("\u{feff}".as_bytes()).unwrap_or(rest);
         // `aws logs --output text` puts the time in a column after the line.

@@ -106,7 +106,7 @@ pub fn peel<'a>(line: &'a [u8], outer: Wrapping<'a>) -> (Wrapping<'a>, &'a [u8])
         match word {
             b"stderr" | b"stdout" if let [flag @ (b'F' | b'P'), after @ ..] = rest => {
                 wrapping.partial = *flag == b'P';
-                return (wrapping, after.strip_prefix(b" ").unwrap_or(after));
+                return (wrapping, after.trim_prefix(b" "));
             }
             _ if is_dated(word) => {
                 wrapping.stamp = Stamp::Text(word).or(wrapping.stamp);
@@ -131,7 +131,7 @@ pub fn peel<'a>(line: &'a [u8], outer: Wrapping<'a>) -> (Wrapping<'a>, &'a [u8])
             _ => {
                 // Words that begin with a digit are times and line numbers, or else hosts.
                 if word.iter().any(u8::is_ascii_lowercase) {
-                    names = [names[1], word.strip_suffix(b":").unwrap_or(word)];
+                    names = [names[1], word.trim_suffix(b":")];
                 }
                 if memmem::find(word, b"apiserver").is_some() {
                     settled = (with_names(wrapping, names), rest);

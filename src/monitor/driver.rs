@@ -164,7 +164,7 @@ impl Monitor {
     }
 
     pub fn has_answer_from_api(&self) -> bool {
-        self.health.probe(&Task::Identity).is_working()
+        self.health.api_answers()
     }
 
     /// Whether every source has been tried, and every question answered or given up on.
@@ -209,7 +209,7 @@ impl Monitor {
         if self.health.looking_since.is_some() && self.health.has_tried_everything(&self.needs, now) {
             self.health.looking_since = None;
         }
-        let sent = self.access.as_ref().map(|access| access.cluster.recent_requests()).unwrap_or_default();
+        let sent = self.access.as_ref().map_or_default(|access| access.cluster.recent_requests());
         let plan = self.schedule.plan(&self.health, &self.needs, &sent, now);
         for task in &plan.stop {
             self.stop(task);
@@ -310,7 +310,7 @@ impl Monitor {
     fn take_response(&mut self, task: &Task, response: Response) {
         let now = Instant::now();
         let before = self.health.probe(task);
-        let ran_for = before.started_at.map(|started| now - started).unwrap_or_default();
+        let ran_for = before.started_at.map_or_default(|started| now - started);
         self.health.end(task, response.ending(self.schedule.has_lasted(ran_for)), now);
         match response {
             Response::Credentials(result) => self.take_credentials(result),

@@ -148,7 +148,7 @@ impl Health {
     }
 
     pub fn probe(&self, task: &Task) -> Probe {
-        self.probes().find(|(known, _)| *known == task).map(|(_, probe)| probe).unwrap_or_default()
+        self.probes().find(|(known, _)| *known == task).map_or_default(|(_, probe)| probe)
     }
 
     pub fn entry(&mut self, task: &Task, now: Instant) -> &mut Probe {
@@ -166,6 +166,10 @@ impl Health {
 
     pub fn forget(&mut self, task: &Task) {
         self.probes.retain(|(known, _)| known != task);
+    }
+
+    pub fn api_answers(&self) -> bool {
+        self.probe(&Task::Identity).is_working()
     }
 
     /// Each pod's.

@@ -184,13 +184,12 @@ impl Planner<'_> {
             Credentials::Usable => vec![Task::Credentials, Task::Identity],
             _ => return vec![Task::Credentials],
         };
-        let api_answers = health.probe(&Task::Identity).is_working();
-        if health.certainty != Certainty::Sure || !(api_answers || health.is_hosted) {
+        if health.certainty != Certainty::Sure || !(health.api_answers() || health.is_hosted) {
             return tasks;
         }
         tasks.push(Task::Pods);
         tasks.extend(health.logs().map(|(pod, _)| Task::Follow(pod.into())));
-        if !api_answers {
+        if !health.api_answers() {
             return tasks;
         }
         tasks.push(Task::Version);
@@ -311,7 +310,7 @@ impl Planner<'_> {
             _ if self.needs.exit_reason => SURVEY_FOR_EXIT_REASON,
             // A static pod is listed some seconds after it starts, and a managed cluster's never is.
             Stage::Bootstrapping if health.logs().next().is_none() => {
-                let waited = pods.ended_at.zip(pods.added_at).map(|(last, first)| last - first).unwrap_or_default();
+                let waited = pods.ended_at.zip(pods.added_at).map_or_default(|(last, first)| last - first);
                 waited.div_f64(self.schedule.scale).clamp(SURVEY_FOR_FIRST_POD, SURVEY_WITHOUT_PODS)
             }
             Stage::Bootstrapping => SURVEY_EVENTFUL,

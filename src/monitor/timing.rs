@@ -91,7 +91,7 @@ impl Timing {
             let lookups = health.probe(&Task::Lookups);
             let is_near = lookups.started_at.is_some() || self.lookups_at.is_some_and(|at| at < now + ANSWER_PATIENCE);
             let awaits_lookup = needs.lookups.has_new && is_near && lookups.setbacks < 3;
-            let awaits_objects = health.probe(&Task::Identity).is_working()
+            let awaits_objects = health.api_answers()
                 && health.object_tasks(needs, now).iter().any(|task| !health.probe(task).is_tried());
             (awaits_lookup || awaits_objects)
                 .then(|| *self.waiting_for_answer_since.get_or_insert(now) + ANSWER_PATIENCE)

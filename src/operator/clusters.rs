@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use super::context::{Context, Scope, Then, complain};
 use super::report::Key;
 use super::watches;
+use crate::api::Time;
 use crate::cluster::{Change, Connection, Owner, Query, RequestError};
 
 pub const GROUP: &str = "cluster.x-k8s.io";
@@ -93,7 +94,7 @@ impl Cluster {
         let initialized = conditions.any(|it| it["type"] == "ControlPlaneInitialized" && it["status"] == "True");
         let owner = Owner {
             name: object.name_any(),
-            created: object.creation_timestamp().map(|time| time.0.into()),
+            created: object.creation_timestamp().map(|time| Time::from_micros(time.0.as_microsecond())),
             initialized: initialized || status["initialization"]["controlPlaneInitialized"] == true,
             paused: spec["paused"] == true || object.annotations().contains_key("cluster.x-k8s.io/paused"),
             deleting: object.metadata.deletion_timestamp.is_some(),

@@ -94,7 +94,7 @@ fn event(context: &Context, key: &Key, uid: &str, cluster_id: &str, transition: 
     let stem = key.name[..key.name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
     Event {
         metadata: ObjectMeta { name: Some(format!("{stem}.{:016x}", hasher.finish())), ..ObjectMeta::default() },
-        event_time: Some(MicroTime(context.now().timestamp())),
+        event_time: k8s_openapi::jiff::Timestamp::from_microsecond(context.now().micros()).ok().map(MicroTime),
         type_: Some(if transition.warning { "Warning" } else { "Normal" }.into()),
         reason: Some(transition.reason.into()),
         action: Some("Observe".into()),

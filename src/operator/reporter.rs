@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::OptionFuture;
-use tokio::sync::watch;
+use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::{Instant, sleep_until};
 use tracing::debug;
 
@@ -207,16 +207,18 @@ impl Reporter {
     /// outdated one. An alarm is kept, as a later evaluation might be put off.
     async fn write_in_turn(&mut self, status: Box<Status>, change: Change, unsaved_bytes: u64) {
         let context = Arc::clone(&self.context);
-        let is_kept = change == Change::Alarm || context.writes.available_permits() > 0;
-        let kept = Some(status).filter(|_| is_kept).and_then(|status| self.prepare(status, change));
+        let mut kept = None;
+        if change == Change::Alarm || context.writes.available_permits() > 0 {
+            let Some(write) = self.prepare(status, change) else { return };
+            kept = Some(write);
+        } else {
+            drop(status);
+        }
         let Some(monitor) = &mut self.monitor else { return };
-        let _place = monitor.during(context.writes.acquire()).await;
-        let write = match is_kept {
-            true => kept,
-            false => self.evaluate(unsaved_bytes).and_then(|(status, change)| self.prepare(status, change)),
-        };
-        if let Some(write) = write {
-            self.write(write).await;
+        let Ok(place) = monitor.during(context.writes.acquire()).await else { return };
+        let made_anew = || self.evaluate(unsaved_bytes).and_then(|(status, change)| self.prepare(status, change));
+        if let Some(write) = kept.or_else(made_anew) {
+            self.write(write, &place).await;
         }
     }
 
@@ -227,10 +229,10 @@ impl Reporter {
         Some(Write { findings, checkpoint, saved, change })
     }
 
-    async fn write(&mut self, Write { findings, checkpoint, saved, change }: Write) {
+    async fn write(&mut self, Write { findings, checkpoint, saved, change }: Write, place: &SemaphorePermit<'_>) {
         let Some(monitor) = &mut self.monitor else { return };
         debug!(?change, "writing");
-        match monitor.during(self.store.write(*findings, checkpoint)).await {
+        match monitor.during(self.store.write(*findings, checkpoint, place)).await {
             Written::Yes => {
                 self.saved = saved;
                 self.policy.written(change);

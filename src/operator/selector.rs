@@ -39,9 +39,7 @@ fn term(term: &str) -> Option<Expression> {
         is_word.then(|| text.trim().to_owned())
     };
     let key = |text: &str| word(text).filter(|key| !key.is_empty());
-    let set = |text: &str| {
-        text.trim().strip_prefix('(')?.strip_suffix(')')?.split(',').map(word).collect::<Option<BTreeSet<_>>>()
-    };
+    let set = |text: &str| text.trim().strip_circumfix('(', ')')?.split(',').map(word).collect::<Option<BTreeSet<_>>>();
     Some(match () {
         () if let Some((name, value)) = term.split_once("!=") => Expression::NotEqual(key(name)?, word(value)?),
         () if let Some((name, value)) = term.split_once("==").or(term.split_once('=')) => {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kube::api::{GetParams, ObjectMeta, PostParams};
 use kube::core::Request;
 use serde::Deserialize;
+use tokio::sync::SemaphorePermit;
 use tracing::warn;
 
 use super::context::{Context, Then, complain};
@@ -188,8 +189,8 @@ impl Store {
     }
 
     /// Counts and cursors go in one write, which holds only if the report is still as it was last seen.
-    /// The caller holds a place among the context's `writes`.
-    pub async fn write(&mut self, findings: Status, checkpoint: String) -> Written {
+    /// `_place` is the caller's among the context's `writes`.
+    pub async fn write(&mut self, findings: Status, checkpoint: String, _place: &SemaphorePermit<'_>) -> Written {
         let checkpoint_hash = hash(&checkpoint);
         let metadata = ObjectMeta {
             name: Some(self.key.name.clone()),

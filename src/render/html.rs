@@ -79,7 +79,7 @@ pub fn html(name: &str, status: &Status) -> askama::Result<String> {
         tone: class(tone),
         verdict,
         caveats: headline::caveats(status),
-        began: start.map(|start| start.timestamp().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default(),
+        began: start.map_or_default(|start| start.timestamp().strftime("%Y-%m-%d %H:%M:%S UTC").to_string()),
         ticks: axis.ticks(),
         axis: &axis,
         groups: groups.filter(|(_, lanes)| !lanes.is_empty()).collect(),

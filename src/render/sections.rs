@@ -252,7 +252,7 @@ fn addons(status: &Status) -> Section {
     let previous = std::iter::once(None).chain(status.addons.iter().map(|addon| Some(addon.last_seen)));
     let rows = status.addons.iter().zip(previous).map(|(addon, waited_from)| {
         let wait = waited_from.map(|from| addon.first_seen - from).filter(|&wait| Some(wait) >= notable);
-        let label = wait.map(|wait| format!("{} wait", wait.brief())).unwrap_or_default();
+        let label = wait.map_or_default(|wait| format!("{} wait", wait.brief()));
         let arrived = text::list(addon.services.iter().chain(&addon.api_groups), usize::MAX);
         Row {
             lead: when(status, addon.first_seen),
@@ -303,9 +303,9 @@ fn processes(status: &Status) -> Section {
             exit.filter(|exit| exit.expected).map(|_| "ended as is usual while joining".into()),
         ];
         Row {
-            lead: process.started_at.map(|time| when(status, time)).unwrap_or_default(),
+            lead: process.started_at.map_or_default(|time| when(status, time)),
             name: process.name().into(),
-            state: exit.map(|exit| exit.reason.to_string()).unwrap_or_default(),
+            state: exit.map_or_default(|exit| exit.reason.to_string()),
             facts: text::list(facts.into_iter().flatten(), usize::MAX),
             tone: exit.filter(|exit| exit.is_crash()).map(|_| Tone::Bad),
             ..Row::default()

@@ -29,7 +29,7 @@ pub fn short_names(paths: &[&PathBuf]) -> Vec<String> {
 pub fn stem(path: &Path) -> String {
     let name = path.file_name().filter(|_| !is_stdin(path)).map_or("log".into(), |name| name.to_string_lossy());
     let endings = [".gz", ".log", ".txt", ".json", ".yaml", ".csv"];
-    text::clean(endings.iter().fold(&*name, |name, ending| name.strip_suffix(ending).unwrap_or(name)), limits::NAME)
+    text::clean(endings.iter().fold(&*name, |name, ending| name.trim_suffix(ending)), limits::NAME)
 }
 
 /// What a path shows if it is one that a kubelet makes: `NAMESPACE_POD_UID/CONTAINER/0.log`.

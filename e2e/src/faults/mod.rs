@@ -117,7 +117,7 @@ impl Run {
     }
 
     fn recent_log(&self) -> String {
-        let log = self.operators.first().map(Operator::log).unwrap_or_default();
+        let log = self.operators.first().map_or_default(Operator::log);
         log.lines().skip(log.lines().count().saturating_sub(15)).collect::<Vec<_>>().join("\n")
     }
 

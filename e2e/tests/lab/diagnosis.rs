@@ -1,5 +1,7 @@
 //! What a log alone cannot show: recovery, stalls, crashes, and clusters with no log.
 
+use std::assert_matches;
+
 use bootwatch::api::ConditionType::{
     APIServerCrashing, APIServiceUnavailable, Bootstrapped, Observed, StorageDegraded, WebhookFailingClosed,
 };
@@ -103,10 +105,10 @@ async fn with_no_pod_the_counts_come_from_metrics_and_the_timeline_from_objects(
         watched_with(Options { no_pod: true, ..Options::default() }, json!({"installGrace": "1s"})).await?;
     scenario::bootstrap(&mut lab).await?;
     let _broken = scenario::outage(&lab).await?;
-    assert!(matches!(
+    assert_matches!(
         [counts_agree(&lab, FAILING_OPEN).await?, counts_agree(&lab, FAILING_CLOSED).await?],
         [(7.., 0), (0, 4..)]
-    ));
+    );
     // A counter gives no cause, so only failures beyond the grace tell this from an install.
     pause(4.).await;
     lab.api.call(FAILING_CLOSED).await;

@@ -1,5 +1,7 @@
 //! A real apiserver's log becomes a report.
 
+use std::assert_matches;
+
 use bootwatch::api::ConditionType::{Bootstrapped, WebhookFailingClosed, WebhookFailingOpen};
 use bootwatch::api::{BootstrapReport, Duration, MilestoneName, Source, Status, Time};
 use bootwatch_lab::api::verdict;
@@ -45,8 +47,8 @@ async fn the_report_holds_the_apiservers_own_boot() -> Result<()> {
 async fn counts_equal_the_apiservers_and_each_webhook_gets_its_own_event() -> Result<()> {
     let (lab, _operator) = watched(json!({})).await?;
     let _broken = scenario::outage(&lab).await?;
-    assert!(matches!(counts_agree(&lab, FAILING_OPEN).await?, (7.., 0)));
-    assert!(matches!(counts_agree(&lab, FAILING_CLOSED).await?, (0, 4..)));
+    assert_matches!(counts_agree(&lab, FAILING_OPEN).await?, (7.., 0));
+    assert_matches!(counts_agree(&lab, FAILING_CLOSED).await?, (0, 4..));
     let status = lab.api.status(REPORT).await?;
     assert_eq!(
         [WebhookFailingClosed, WebhookFailingOpen].map(|it| verdict(&status, &it)),

@@ -17,8 +17,8 @@ fn step(burst: &[(Time, &str)]) -> Addon {
     let shortest_group = || api_groups.iter().min_by_key(|group| (group.len(), *group)).cloned();
     Addon {
         name: text::clean(name_after(&services).or_else(shortest_group).unwrap_or_default(), LONGEST_STEP_NAME),
-        first_seen: burst.first().map(|it| it.0).unwrap_or_default(),
-        last_seen: burst.last().map(|it| it.0).unwrap_or_default(),
+        first_seen: burst.first().map_or_default(|it| it.0),
+        last_seen: burst.last().map_or_default(|it| it.0),
         services,
         api_groups,
     }

@@ -215,7 +215,7 @@ impl ControlPlane {
     }
 
     pub fn position(&self, pod: &str) -> Position {
-        self.replicas.get(pod).map(|replica| replica.position).unwrap_or_default()
+        self.replicas.get(pod).map_or_default(|replica| replica.position)
     }
 
     pub fn present_pods(&self) -> impl Iterator<Item = &str> {

@@ -182,7 +182,7 @@ impl Storage {
             storage.cause = error.cause.clone();
             storage.message = error.message.clone();
             storage.last_error = Some(error.time);
-            storage.hint = error.cause.as_ref().map(etcd_hint).unwrap_or_default().into();
+            storage.hint = error.cause.as_ref().map_or_default(etcd_hint).into();
         }
         status.dropped.stalls = self.dropped_stalls;
     }

@@ -238,7 +238,7 @@ fn stamped(line: &[u8]) -> Option<(Option<Mark>, &[u8])> {
     let stamp = DateTimeParser::new().parse_timestamp(&line[..space]).ok()?;
     let (time, text) = (Time::from(stamp), &line[space + 1..]);
     let mark = time.is_plausible().then(|| (time, (stamp.subsec_nanosecond() % 1000).unsigned_abs() as u16));
-    Some((mark, text.strip_suffix(b"\r").unwrap_or(text)))
+    Some((mark, text.trim_suffix(b"\r")))
 }
 
 fn advanced(before: Option<Cursor>, mark: Mark) -> Cursor {

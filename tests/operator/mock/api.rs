@@ -236,7 +236,7 @@ impl Api {
 
     fn collection(&self, collection: Address, request: &Request<Vec<u8>>) -> Response {
         let Query(query) = Query::<BTreeMap<String, String>>::try_from_uri(request.uri()).unwrap();
-        let labels = query.get("labelSelector").map(|selector| selector.parse().unwrap()).unwrap_or_default();
+        let labels = query.get("labelSelector").map_or_default(|selector| selector.parse().unwrap());
         let selection = Selection { collection, labels };
         if query.contains_key("watch") {
             let timeout = Duration::from_secs(query["timeoutSeconds"].parse().unwrap());
@@ -251,7 +251,7 @@ impl Api {
             let all = store.list(&selection);
             let page: Vec<_> = all.iter().skip(first).take(limit).collect();
             let next = Some(first + page.len()).filter(|&next| next < all.len());
-            let next = next.map(|next| next.to_string()).unwrap_or_default();
+            let next = next.map_or_default(|next| next.to_string());
             json!({"items": page, "metadata": {"resourceVersion": store.version().to_string(), "continue": next}})
         };
         self.json(&list)

@@ -25,7 +25,7 @@ impl Logs {
             walkdir::WalkDir::new(folder).into_iter().flatten().map(|file| file.into_path()).collect();
         paths.sort();
         for path in paths.iter().filter(|path| path.extension().is_some_and(|ending| ending == "log")) {
-            let log = String::from_utf8_lossy(&std::fs::read(path)?).into_owned();
+            let log = String::from_utf8_lossy_owned(std::fs::read(path)?);
             let lines: Vec<String> = log.lines().map(str::to_owned).collect();
             match lines.get(50) {
                 Some(line) if is_klog(line) => logs.text.extend(lines),
