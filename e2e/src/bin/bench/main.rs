@@ -25,8 +25,10 @@ enum Part {
     Cli,
     /// One real cluster: memory beside stern and kubectl, latency, and a flood
     One,
-    /// 1, 100 and 1,000 clusters, a restart, and two releases
+    /// 1, 100 and 1,000 clusters: a first install, a quiet time, and latency
     Fleet,
+    /// Restarts with 1,000 clusters, in one release and in two
+    Restart,
     /// A first install on 300 clusters with full logs
     Backlog,
 }
@@ -42,6 +44,7 @@ async fn main() -> Result<()> {
             Part::Cli => cli::run(&logs)?,
             Part::One => operator::one_cluster().await?,
             Part::Fleet => operator::fleet(&logs).await?,
+            Part::Restart => operator::restart(&logs).await?,
             Part::Backlog => operator::backlog(&logs).await?,
         }
     }

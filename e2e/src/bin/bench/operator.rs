@@ -21,6 +21,7 @@ const HOOK: &str = "hook-0.example.com";
 const WRITES: &str = "bootwatch_status_writes_total";
 /// Long enough for every cluster's `/metrics` to be scraped once.
 const QUIET_SECONDS: usize = 330;
+const RESTARTS: usize = 5;
 
 fn start(lab: &Lab, selector: &str) -> Result<Operator> {
     Operator::start_as(&lab.path("admin"), &["--self-report=false", "--selector", selector])
@@ -111,6 +112,10 @@ fn old_log(logs: &Logs, bytes: usize, keep: impl Fn(&str) -> bool) -> PodLog {
     log
 }
 
+fn calm_log(logs: &Logs) -> PodLog {
+    old_log(logs, 80_000, |line| !line.contains("webhook") && !line.contains("failed"))
+}
+
 /// Each cluster has its own Secret, and a report named by its number and labelled by `labels`.
 async fn stand_in(
     lab: &Lab,
@@ -131,17 +136,37 @@ async fn stand_in(
     Ok(stand_in)
 }
 
-/// Starts an operator for each selector, and returns once they follow all logs of the first 1,000 clusters.
-async fn resume(lab: &Lab, stand_in: &StandIn, selectors: &[&str]) -> Result<(Vec<Operator>, f64)> {
-    let logs = || stand_in.clusters()[..1000].iter().flat_map(|cluster| &cluster.replicas);
-    let (before, began) = (logs().map(PodLog::follows).collect::<Vec<_>>(), Instant::now());
-    let operators = selectors.iter().map(|selector| start(lab, selector)).collect::<Result<_>>()?;
+/// What it took until every log was followed again.
+struct Resumed {
+    seconds: f64,
+    /// Of all operators together.
+    cpu_seconds: f64,
+    /// To the management cluster.
+    requests: f64,
+    /// The peak of the largest operator.
+    mebibytes: f64,
+}
+
+/// Starts an operator for each selector, and stops them once they follow all logs.
+async fn resume(lab: &Lab, stand_in: &StandIn, selectors: &[&str]) -> Result<Resumed> {
+    let logs = || stand_in.clusters().iter().flat_map(|cluster| &cluster.replicas);
+    let (follows_before, requests_before) = (logs().map(PodLog::follows).collect::<Vec<_>>(), requests(lab).await?);
+    let began = Instant::now();
+    let operators: Vec<Operator> = selectors.iter().map(|selector| start(lab, selector)).collect::<Result<_>>()?;
     until(300, async || {
-        ensure!(logs().zip(&before).all(|(log, before)| log.follows() > *before), "not all are followed");
+        ensure!(logs().zip(&follows_before).all(|(log, before)| log.follows() > *before), "not all are followed");
         Ok(())
     })
     .await?;
-    Ok((operators, began.elapsed().as_secs_f64()))
+    let seconds = began.elapsed().as_secs_f64();
+    let (mut cpu_seconds, mut mebibytes) = (0., 0.);
+    for operator in &operators {
+        cpu_seconds += operator.process.cpu_seconds()?;
+        mebibytes = operator.process.memory("VmHWM")?.max(mebibytes);
+    }
+    let requests = requests(lab).await? - requests_before;
+    futures::future::try_join_all(operators.into_iter().map(Operator::stop)).await?;
+    Ok(Resumed { seconds, cpu_seconds, requests, mebibytes })
 }
 
 async fn requests(lab: &Lab) -> Result<f64> {
@@ -154,9 +179,9 @@ async fn requests(lab: &Lab) -> Result<f64> {
 
 pub async fn fleet(logs: &Logs) -> Result<()> {
     let (lab, sizes) = (Lab::start().await?, [1000, 100, 1]);
-    let labels = |index: usize| json!({"size": sizes[usize::from(index >= 1000) + usize::from(index >= 1100)].to_string(), "half": (index % 2).to_string()});
-    let log = old_log(logs, 80_000, |line| !line.contains("webhook") && !line.contains("failed"));
-    let stand_in = stand_in(&lab, 1101, 3, &log, labels).await?;
+    let labels =
+        |index: usize| json!({"size": sizes[usize::from(index >= 1000) + usize::from(index >= 1100)].to_string()});
+    let stand_in = stand_in(&lab, 1101, 3, &calm_log(logs), labels).await?;
     let (board, mut operators, mut watched) = (Board::of(&lab), Vec::new(), 0);
     for size in sizes {
         let began = Instant::now();
@@ -194,28 +219,39 @@ pub async fn fleet(logs: &Logs) -> Result<()> {
         "log line to condition, among 1,000",
         latencies(futures::future::try_join_all((0..1000).step_by(5).map(sample)).await?),
     );
+    Ok(())
+}
 
-    futures::future::try_join_all(operators.into_iter().map(Operator::stop)).await?;
-    let before = requests(&lab).await?;
-    let (operators, seconds) = resume(&lab, &stand_in, &["size=1000"]).await?;
-    let requests = requests(&lab).await? - before;
-    row(
-        "restart, 1,000",
-        format!(
-            "all logs followed in {seconds:.1} s, {requests} management requests ({:.0} a second)",
-            requests / seconds
-        ),
-    );
-    futures::future::try_join_all(operators.into_iter().map(Operator::stop)).await?;
-    let (operators, seconds) = resume(&lab, &stand_in, &["size=1000,half=0", "size=1000,half=1"]).await?;
-    for operator in &operators {
-        let reports = operator.metric("bootwatch_report_info", &[]).await?;
+pub async fn restart(logs: &Logs) -> Result<()> {
+    let lab = Lab::start().await?;
+    let stand_in = stand_in(&lab, 1000, 3, &calm_log(logs), |index| json!({"half": (index % 2).to_string()})).await?;
+    let (board, operator) = (Board::of(&lab), start(&lab, "")?);
+    board.wait_for(1000, is_watched).await?;
+    for log in stand_in.clusters().iter().step_by(5).map(|cluster| &cluster.replicas[0]) {
+        log.write(lines::failure(log.now(), HOOK, true));
+    }
+    let is_counted_once = |status: &Status| webhook(status, HOOK).failed_closed == 1;
+    board.wait_for(200, is_counted_once).await?;
+    operator.stop().await?;
+
+    for (what, selectors) in [("restart, 1,000", &[""][..]), ("two releases, 500 each", &["half=0", "half=1"])] {
+        let mut rounds = Vec::new();
+        for _ in 0..RESTARTS {
+            rounds.push(resume(&lab, &stand_in, selectors).await?);
+        }
+        let median = |figure: fn(&Resumed) -> f64| quantile(&mut rounds.iter().map(figure).collect::<Vec<_>>(), 0.5);
         row(
-            "one of two releases",
-            format!("{reports} reports, all logs followed in {seconds:.1} s, {}", memory(operator)?),
+            what,
+            format!(
+                "all logs followed in {:.1} s, with {:.1} s of CPU, {:.0} management requests a second and {:.0} MiB each",
+                median(|it| it.seconds),
+                median(|it| it.cpu_seconds),
+                median(|it| it.requests / it.seconds),
+                median(|it| it.mebibytes)
+            ),
         );
     }
-    board.wait_for(200, |status| webhook(status, HOOK).failed_closed == 1).await
+    board.wait_for(200, is_counted_once).await
 }
 
 pub async fn backlog(logs: &Logs) -> Result<()> {
