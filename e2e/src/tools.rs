@@ -31,7 +31,8 @@ pub fn kubernetes(program: &str) -> Result<PathBuf> {
 /// The one that was built with the running program, unless `BOOTWATCH` names another.
 pub fn bootwatch() -> Result<PathBuf> {
     let this = std::env::current_exe()?;
-    let built = this.ancestors().skip(1).take(2).map(|folder| folder.join("bootwatch")).find(|path| path.is_file());
+    // It is beside the lab's programs, and some folders above its tests.
+    let built = this.ancestors().map(|folder| folder.join("bootwatch")).find(|path| path.is_file());
     std::env::var_os("BOOTWATCH")
         .map(PathBuf::from)
         .or(built)
