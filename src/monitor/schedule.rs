@@ -187,12 +187,13 @@ impl Planner<'_> {
         if health.certainty != Certainty::Sure || !(health.api_answers() || health.is_hosted) {
             return tasks;
         }
+        // Follows keep their connections, so a version that was asked for after them would need one of its own.
+        tasks.extend(health.api_answers().then_some(Task::Version));
         tasks.push(Task::Pods);
         tasks.extend(health.logs().map(|(pod, _)| Task::Follow(pod.into())));
         if !health.api_answers() {
             return tasks;
         }
-        tasks.push(Task::Version);
         if health.are_backlogs_read() || health.looking_since.is_none_or(|since| self.now >= since + BACKLOG_FIRST) {
             tasks.extend((!self.needs.lookups.questions.is_empty()).then_some(Task::Lookups));
             tasks.push(Task::Scrape);

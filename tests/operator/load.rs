@@ -50,6 +50,17 @@ async fn a_calm_cluster() {
     }
 }
 
+/// Follows keep their connections, so a short request that came after them would cost a TLS handshake of its own.
+#[tokio::test(start_paused = true)]
+async fn a_first_look_makes_its_short_requests_before_it_opens_any_log() {
+    let (_fleet, cluster, _operator) = start(|clock| Cluster::old(clock, 3), json!({}));
+    pass(5).await;
+    let requests = cluster.api.requests("/");
+    for (request, wanted) in requests[..4].iter().zip(["/namespaces/kube-system", "/version", "/pods?", "/log?"]) {
+        assert!(request.contains(wanted), "{requests:#?}");
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn an_old_cluster_with_no_believable_milestone_is_calm_too() {
     let cluster = |clock: Clock| {
