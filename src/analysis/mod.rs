@@ -37,7 +37,7 @@ pub use self::webhooks::generic_hint;
 use crate::api::{
     self, Arrival, ConditionType, Duration, MilestoneName, Reason, Source, Spec, Status, Time, limits, text,
 };
-use crate::facts::{Answer, Collection, Fact, Input, Moment, Observation, Position, is_added_group};
+use crate::facts::{Answer, Fact, Input, Moment, Observation, Position};
 
 /// The conditions and the summary, which are written after the rest has been measured, take less than this.
 const ROOM_FOR_CONDITIONS: usize = 48 * 1024;
@@ -139,12 +139,7 @@ impl Analysis {
             Observation::Nodes { nodes, at } => self.timeline.see_nodes(nodes, *at, context),
             Observation::Created(collection, name, time) => {
                 let (name, arrival) = (text::clean(name, limits::NAME), Arrival { time: *time, source: Source::API });
-                let is_addon = match collection {
-                    Collection::Services => name != "default/kubernetes",
-                    Collection::ApiGroups => is_added_group(name.as_bytes()),
-                    Collection::Namespaces | Collection::Nodes => false,
-                };
-                if is_addon {
+                if collection.is_addon(&name) {
                     self.addons.arrive(&name, arrival, context);
                 } else {
                     self.addons.meet_expectation(&name, &arrival, context);
@@ -231,12 +226,12 @@ impl Analysis {
             if encoded.len() <= limits::CHECKPOINT_BYTES {
                 return Ok(encoded);
             }
-            let baselines = self.counters.baselines();
-            if baselines > 1 || !self.shrink(now) {
-                if baselines == 0 {
-                    return Ok(encoded);
-                }
-                self.counters.forget_oldest();
+            // Older baselines are missed least, and the latest one most.
+            match self.counters.baselines() {
+                2.. => self.counters.forget_oldest(),
+                _ if self.shrink(now) => {}
+                1 => self.counters.forget_oldest(),
+                0 => return Ok(encoded),
             }
         }
     }

@@ -4,7 +4,6 @@ use crate::api::{ConditionType, Duration, Policy, Reason, State, Status, Summary
 use crate::facts::Coverage;
 
 pub fn summary(status: &Status, coverage: &Coverage) -> Summary {
-    let faults = ConditionType::FAULTS.into_iter().filter(|fault| status.truth(fault) == Truth::True);
     let bootstrapped = status.condition(&ConditionType::Bootstrapped).map(|condition| &condition.reason);
     let is_known = coverage.is_observed() || bootstrapped == Some(&Reason::DeadlineExceeded);
     Summary {
@@ -12,7 +11,7 @@ pub fn summary(status: &Status, coverage: &Coverage) -> Summary {
         ready_in: status.ready_in.map(Duration::brief),
         total: status.total.map(Duration::brief),
         webhooks: webhooks(status, coverage),
-        faults: faults.map(|fault| fault.to_string()).collect::<Vec<_>>().join(","),
+        faults: status.faults().map(|fault| fault.to_string()).collect::<Vec<_>>().join(","),
     }
 }
 

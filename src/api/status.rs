@@ -296,6 +296,11 @@ impl Status {
         self.milestones.iter().find(|milestone| milestone.name == *name).map(|milestone| milestone.time)
     }
 
+    /// Those that are True.
+    pub fn faults(&self) -> impl Iterator<Item = ConditionType> {
+        ConditionType::FAULTS.into_iter().filter(|fault| self.truth(fault) == Truth::True)
+    }
+
     /// Oldest first.
     pub fn crashes(&self) -> impl Iterator<Item = (&Process, &Exit)> {
         self.api_servers.iter().filter_map(|process| Some((process, process.exit.as_ref().filter(|it| it.is_crash())?)))
@@ -339,10 +344,14 @@ impl Stall {
     }
 }
 
+/// A lone saved log's pod has no name.
+pub fn pod_name(pod: &str) -> &str {
+    if pod.is_empty() { "kube-apiserver" } else { pod }
+}
+
 impl Process {
-    /// A lone saved log's pod has no name.
     pub fn name(&self) -> &str {
-        if self.pod.is_empty() { "kube-apiserver" } else { &self.pod }
+        pod_name(&self.pod)
     }
 }
 

@@ -14,7 +14,7 @@ use super::update::Update;
 use super::watch::{Change, Query, Watch};
 use super::{objects, wire};
 use crate::api::{Duration, MilestoneName, limits, text};
-use crate::facts::{Collection, Observation, is_added_group};
+use crate::facts::{Collection, Observation};
 
 /// So many are told of at once while a list goes by.
 const BATCH: usize = 128;
@@ -136,12 +136,11 @@ impl CollectionWatch {
             if let Change::Listed(object) | Change::Added(object) = &change
                 && let (Some(name), Some(time)) = (self.name_of(&object.metadata), object.metadata.creation_timestamp)
             {
-                addons += u64::from(match self.collection {
-                    Collection::ApiGroups => {
-                        is_added_group(name.as_bytes()) && groups.len() < MOST_GROUPS && groups.insert(name.clone())
-                    }
-                    _ => name != "default/kubernetes",
-                });
+                // Each version of a group has an APIService of its own.
+                let is_new = self.collection.is_addon(&name)
+                    && (self.collection != Collection::ApiGroups
+                        || groups.len() < MOST_GROUPS && groups.insert(name.clone()));
+                addons += u64::from(is_new);
                 found.push(Observation::Created(self.collection, name, time));
             }
             match change {

@@ -21,5 +21,5 @@ pub use fact::Fact;
 pub use input::{Cursor, Input, LogEvent, Moment, Position, Termination};
 pub use metrics::{SLOW_ETCD_SECONDS, Scrape, ScrapeReader, WebhookCounters};
 pub use objects::*;
-pub use rules::{Extractor, is_added_group, is_from_another_component};
+pub use rules::{Extractor, is_from_another_component};
 pub use trace::Trace;

@@ -1,6 +1,7 @@
 //! What the API shows of a cluster. Objects' times are on the cluster's clock, and `at` on the operator's.
 
 use super::answer::Answer;
+use super::rules::is_added_group;
 use crate::api::{Backend, Cause, Configuration, Duration, Kind, MilestoneName, Time};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +60,15 @@ impl Collection {
             (true, _) => Self::Services,
             (false, true) => Self::ApiGroups,
             (false, false) => Self::Namespaces,
+        }
+    }
+
+    /// Whether its member `name` came with an add-on, and not with Kubernetes itself.
+    pub fn is_addon(self, name: &str) -> bool {
+        match self {
+            Self::Services => name != "default/kubernetes",
+            Self::ApiGroups => is_added_group(name.as_bytes()),
+            Self::Namespaces | Self::Nodes => false,
         }
     }
 

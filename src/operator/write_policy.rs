@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::time::Instant;
 
-use crate::api::{ConditionType, Status, Truth};
+use crate::api::{Status, Truth};
 
 const SECOND: Duration = Duration::from_secs(1);
 /// Counts that keep rising are written ever less often, down to this.
@@ -29,8 +29,7 @@ impl Change {
         if old == new {
             return None;
         }
-        if ConditionType::FAULTS.iter().any(|fault| new.truth(fault) == Truth::True && old.truth(fault) != Truth::True)
-        {
+        if new.faults().any(|fault| old.truth(&fault) != Truth::True) {
             return Some(Self::Alarm);
         }
         let verdicts =

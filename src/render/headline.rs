@@ -28,7 +28,7 @@ pub fn caveats(status: &Status) -> Vec<String> {
 /// The whole report in a sentence or two.
 pub fn verdict(status: &Status) -> (Tone, String) {
     let version = if status.kubernetes_version.is_empty() { "kube-apiserver" } else { &status.kubernetes_version };
-    let is_faulty = ConditionType::FAULTS.iter().any(|fault| status.truth(fault) == Truth::True);
+    let is_faulty = status.faults().next().is_some();
     let tone = match status.truth(&ConditionType::Bootstrapped) {
         _ if is_faulty || status.summary.status == Reason::DeadlineExceeded.as_str() => Tone::Bad,
         Truth::True if status.truth(&ConditionType::Observed) == Truth::True => Tone::Calm,

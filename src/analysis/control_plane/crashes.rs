@@ -5,7 +5,7 @@ use super::processes::Processes;
 use super::replicas::Replicas;
 use crate::analysis::conditions::Verdict;
 use crate::analysis::context::{Context, Now};
-use crate::api::{Exit, Outage, Reason, Time};
+use crate::api::{Exit, Outage, Reason, Time, pod_name};
 
 /// So many within `quietPeriod` are a fault, however clean they are.
 const RESTARTS: usize = 3;
@@ -28,11 +28,11 @@ pub fn judge(
     let is_looping = |pod| replicas.get(pod).and_then(|it| it.termination.as_ref()).is_some_and(|it| it.crash_looping);
     let current = crashes.iter().filter(|it| it.seen_at.is_none_or(|at| !now.passed(at + quiet)) || is_looping(it.pod));
     if let Some(Crash { pod, exit, .. }) = current.max_by_key(|crash| crash.seen_at) {
-        return Verdict::yes(exit.reason.as_str().into(), format!("{} ended: {}", name(pod), exit.message));
+        return Verdict::yes(exit.reason.as_str().into(), format!("{} ended: {}", pod_name(pod), exit.message));
     }
     if let Some(pod) = restless_pod(processes, replicas, context, now) {
         let advice = "Its log shows no crash: check its liveness probe, and what edits its manifest.";
-        return Verdict::yes(Reason::Restarting, format!("{} keeps restarting. {advice}", name(pod)));
+        return Verdict::yes(Reason::Restarting, format!("{} keeps restarting. {advice}", pod_name(pod)));
     }
     if !context.coverage.has_logs() {
         return Verdict::unknown(Reason::NotLogged, "Only a log shows crashes, and none is being read.");
@@ -50,7 +50,7 @@ pub fn judge(
     }
     match last {
         Some(Crash { pod, exit, .. }) => {
-            Verdict::no(Reason::Quiet, format!("No crash since {} ended with {}.", name(pod), exit.reason))
+            Verdict::no(Reason::Quiet, format!("No crash since {} ended with {}.", pod_name(pod), exit.reason))
         }
         None => Verdict::no(Reason::NoFailures, "No kube-apiserver has crashed."),
     }
@@ -94,8 +94,4 @@ fn restless_pod<'a>(
         })
     });
     logged.copied().or(backed_off.map(|replica| replica.pod.as_str()))
-}
-
-fn name(pod: &str) -> &str {
-    if pod.is_empty() { "kube-apiserver" } else { pod }
 }
